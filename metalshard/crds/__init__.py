@@ -1,0 +1,1 @@
+"""Typed models of the API, and the CRDs generated from them."""

@@ -1,0 +1,32 @@
+"""Labels, annotations and finalizers: Metal3's, clusterctl's and ours."""
+
+HOST_FINALIZER = "baremetalhost.metal3.io"
+SECRET_FINALIZER = "baremetalhost.metal3.io/secret"
+HARDWARE_DATA_FINALIZER = "baremetalhost.metal3.io/hardwareData"
+DATA_IMAGE_FINALIZER = "dataimage.metal3.io"
+SUBSCRIPTION_FINALIZER = "bmceventsubscription.metal3.io"
+
+SECRET_LABEL = "environment.metal3.io"
+SECRET_LABEL_VALUE = "baremetal"
+
+PAUSED = "baremetalhost.metal3.io/paused"
+DETACHED = "baremetalhost.metal3.io/detached"
+STATUS = "baremetalhost.metal3.io/status"
+REBOOT = "reboot.metal3.io"
+INSPECT = "inspect.metal3.io"
+HARDWARE_DETAILS = "inspect.metal3.io/hardwaredetails"
+
+MOVE_LABEL = "clusterctl.cluster.x-k8s.io/move"
+DELETE_FOR_MOVE = "clusterctl.cluster.x-k8s.io/delete-for-move"
+
+BUCKET_LABEL = "metalshard.io/bucket"
+RECORD = "metalshard.io/record"
+"""Written by the host's worker: progress that Metal3's status has no field for."""
+GRANT = "metalshard.io/grant"
+"""Written by the leader: what the host's worker may do."""
+RESTORE = "metalshard.io/restore"
+"""Written by the user on a host that lost its status: `adopt` or `reinstall`."""
+SPARE_DISKS = "metalshard.io/spare-disks"
+"""Written by the user: a JSON list of root device hints that cleaning leaves alone."""
+BMC_OPTIONS = "metalshard.io/bmc-options"
+"""Written by the user: any of `legacy-tls` and `no-keep-alive`, separated by commas."""

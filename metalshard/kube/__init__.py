@@ -1,0 +1,1 @@
+"""The small Kubernetes client that leader, worker and tools share."""

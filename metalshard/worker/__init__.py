@@ -1,0 +1,1 @@
+"""Reconciles the hosts of some buckets."""

@@ -1,0 +1,1 @@
+"""Decides each host's next step. Pure: time and observations are arguments."""

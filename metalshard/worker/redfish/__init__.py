@@ -1,0 +1,1 @@
+"""Speaks Redfish to BMCs."""

@@ -1,0 +1,138 @@
+"""A light blocking client for the Kubernetes API, in plain dictionaries. Safe in threads and under gevent."""
+
+import asyncio
+import ssl
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+import urllib3
+
+from metalshard.bench.errors import LabError
+
+Json = dict[str, Any]
+
+METAL3 = "metal3.io/v1alpha1"
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+_CORE = {"configmaps", "events", "namespaces", "pods", "secrets", "serviceaccounts", "services"}
+
+
+def path(plural: str, namespace: str = "", name: str = "") -> str:
+    """Return the URL path of Leases, a common core resource, or one of Metal3's."""
+    group = "coordination.k8s.io/v1" if plural == "leases" else METAL3
+    root = "/api/v1" if plural in _CORE else f"/apis/{group}"
+    return "/".join(filter(None, (root, namespace and f"namespaces/{namespace}", plural, name)))
+
+
+class Refused(LabError):
+    """The API server answered with an error."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Api:
+    def __init__(self, server: str, tls: ssl.SSLContext, authorization: str = "", tls_name: str | None = None) -> None:
+        self.server, self.tls, self.tls_name = server.rstrip("/"), tls, tls_name
+        self.headers = {"User-Agent": "metalshard-lab"} | ({"Authorization": authorization} if authorization else {})
+        # Only 429 is retried: it says that the request was not carried out.
+        retries = urllib3.Retry(10, connect=0, read=0, other=0, allowed_methods=None, status_forcelist=[429])
+        self._pool = urllib3.PoolManager(maxsize=64, ssl_context=tls, server_hostname=tls_name, retries=retries)
+
+    @classmethod
+    def from_kubeconfig(cls, kubeconfig: Path | None, context: str | None = None) -> Self:
+        from kubernetes_asyncio import client, config
+
+        found = client.Configuration()
+        try:
+            asyncio.run(config.load_kube_config(kubeconfig and str(kubeconfig), context, found, persist_config=False))
+        except config.ConfigException as error:
+            raise LabError(f"cannot use {kubeconfig or 'the kubeconfig'}: {error}") from error
+        tls = ssl.create_default_context(cafile=found.ssl_ca_cert)
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # kubectl accepts a CA that has no key usage.
+        if not found.verify_ssl:
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        if found.cert_file:
+            tls.load_cert_chain(found.cert_file, found.key_file)
+        return cls(found.host, tls, found.api_key.get("BearerToken", ""), found.tls_server_name)
+
+    def get(self, path: str) -> Json:
+        return self.send("GET", path)
+
+    def find(self, path: str) -> Json | None:
+        try:
+            return self.get(path)
+        except Refused as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def items(self, path: str) -> list[Json]:
+        return list(self.get(path)["items"])
+
+    def create(self, path: str, body: Json) -> Json:
+        return self.send("POST", path, body)
+
+    def patch(self, path: str, body: Json) -> Json:
+        """Send a merge patch."""
+        return self.send("PATCH", path, body)
+
+    def delete(self, path: str) -> Json:
+        return self.send("DELETE", path)
+
+    def send(self, method: str, path: str, body: Json | None = None) -> Json:
+        answer: Json = orjson.loads(self._open(method, path, body).data)
+        return answer
+
+    def text(self, path: str) -> str:
+        return self._open("GET", path).data.decode()
+
+    def watch(self, path: str, version: str) -> Iterator[Json]:
+        """Yield the events after `version`, until the server ends the watch."""
+        query = f"?watch=1&resourceVersion={version}&allowWatchBookmarks=true&timeoutSeconds=100"
+        response, rest = self._open("GET", path + query, stream=True), b""
+        try:
+            for chunk in response.stream(None):
+                *lines, rest = (rest + chunk).split(b"\n")
+                yield from map(orjson.loads, lines)
+        except urllib3.exceptions.HTTPError as error:
+            raise LabError(f"the watch of {path} broke: {error}") from error
+        finally:
+            response.close()
+
+    def install_crds(self, crds: Iterable[Json], timeout: float = 120) -> list[str]:
+        """Create those that are missing, replacing none, and wait until all serve. Returns the names created."""
+        created, pending = [], []
+        for crd in crds:
+            name, spec = crd["metadata"]["name"], crd["spec"]
+            if not self.find(f"{CRDS}/{name}"):
+                self.create(CRDS, crd)
+                created.append(name)
+            version = next(version["name"] for version in spec["versions"] if version["served"])
+            pending.append(f"/apis/{spec['group']}/{version}/{spec['names']['plural']}?limit=1")
+        deadline = time.monotonic() + timeout
+        while pending := [path for path in pending if self.find(path) is None]:
+            if time.monotonic() > deadline:
+                raise LabError(f"after {timeout:.0f} s the API server still does not serve {pending[0]}")
+            time.sleep(0.05)
+        return created
+
+    def _open(self, method: str, path: str, body: Json | None = None, stream: bool = False) -> urllib3.BaseHTTPResponse:
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        try:
+            response = self._pool.request(
+                method,
+                self.server + path,
+                body=None if body is None else orjson.dumps(body),
+                headers=self.headers | {"Content-Type": content_type},
+                timeout=urllib3.Timeout(connect=10, read=120),
+                preload_content=not stream,
+            )
+        except urllib3.exceptions.HTTPError as error:
+            raise LabError(f"cannot reach the API server at {self.server}: {error}") from error
+        if response.status >= 400:
+            raise Refused(response.status, f"{method} {path}: {response.status} {response.data.decode()}")
+        return response

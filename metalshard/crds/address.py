@@ -43,12 +43,12 @@ SCHEMES = {
     for transport in (("", "+http", "+https") if driver.redfish else ("",))
 }
 
-# The admission rules use these patterns too, so they keep to what RE2 and Python read alike.
+# The admission rules use these two as well, so they keep to what RE2 and Python read alike.
 SCHEME = "[A-Za-z][A-Za-z0-9+.-]*"
-DNS_LABEL = "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
-DNS_NAME = rf"{DNS_LABEL}(\.{DNS_LABEL})*"
-MAC = "[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){5}"
+MAC = "(?i:([0-9a-f]{2}:){5}(([0-9a-f]{2}:){2}|([0-9a-f]{2}:){14})?[0-9a-f]{2})"
+"""Six octets, or the 8 and 20 of EUI-64 and InfiniBand."""
 
+_DNS_LABEL = "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 _PARTS = re.compile(rf"(?:(?P<scheme>{SCHEME}):(?://)?)?(?:[^/?#]*@)?(?P<endpoint>[^/?#]*)(?P<path>[^?#]*)")
 _ENDPOINT = re.compile(r"(?P<host>.*?)(?::(?P<port>[0-9]*))?", re.DOTALL)
 _IPMI_PORT = 623
@@ -132,7 +132,7 @@ def parse_address(address: str) -> BmcAddress:
 
 
 def _normalise_host(host: str) -> str | None:
-    if re.fullmatch(DNS_NAME, host):
+    if re.fullmatch(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*", host):
         return host.lower()
     if re.fullmatch(r"\[[0-9A-Fa-f:.]+\]", host):
         with suppress(ValueError):

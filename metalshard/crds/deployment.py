@@ -113,4 +113,4 @@ class Raid(Model, frozen=True, kw_only=True):
     software_raid_volumes: (
         Annotated[tuple[SoftwareRaidVolume, ...], Meta(max_length=2), schema_only(nullable=True)] | None
     ) = field(default=None, name="softwareRAIDVolumes")
-    """Linux software RAID volumes, which the agent builds. When set, even to an empty list, hardware volumes are ignored."""
+    """Software RAID, which the agent builds. When set, even to an empty list, hardware volumes are ignored."""

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from enum import StrEnum
 
-from msgspec import field
-
 from metalshard.crds.meta import Conditions, Model, Object, Time, always
 
 
@@ -36,7 +34,7 @@ class SettingSchema(Model, frozen=True, kw_only=True, rename=None):
 
 
 class FirmwareSchemaSpec(Model, frozen=True, kw_only=True):
-    schema: Mapping[str, SettingSchema] = field(default_factory=lambda: {})
+    schema: Mapping[str, SettingSchema] = always({})
     """The limits of each BIOS setting, by name."""
     hardware_vendor: str = ""
     """Maker of the first machine that reported this schema."""
@@ -59,12 +57,12 @@ class SchemaReference(Model, frozen=True, kw_only=True):
 
 
 class FirmwareSettingsSpec(Model, frozen=True, kw_only=True):
-    settings: Mapping[str, int | str] = field(default_factory=lambda: {})
+    settings: Mapping[str, int | str] = always({})
     """The values wanted, by name. Removing a name does not restore its old value."""
 
 
 class FirmwareSettingsStatus(Model, frozen=True, kw_only=True):
-    settings: Mapping[str, str] = field(default_factory=lambda: {})
+    settings: Mapping[str, str] = always({})
     """The values in force, without passwords."""
     schema: SchemaReference | None = None
     """The FirmwareSchema that the spec is checked against."""

@@ -1,6 +1,7 @@
 """What all the models share: their base, object metadata, references and conditions.
 
-The docstring under a field is its description in the CRD. A field is required there when it has no default, or `always` gives it one.
+The docstring under a field is its description in the CRD. A field is required there when it has no default, or when
+`always` gives it one.
 """
 
 from collections.abc import Mapping

@@ -1,0 +1,5 @@
+# Lets the kustomize base share the chart's copy of the CRDs.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - crds.yaml

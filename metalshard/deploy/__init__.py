@@ -1,0 +1,1 @@
+"""Every way to install the operator, rendered from the one Helm chart."""

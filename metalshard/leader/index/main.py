@@ -47,15 +47,19 @@ class Index:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for watch in (self._informer, self._secrets.informer, self._resolver):
-                tasks.create_task(watch.run())
+            tasks.create_task(self._informer.run())
+            tasks.create_task(self._secrets.informer.run())
+            tasks.create_task(self._resolver.run())
             await self._informer.synced.wait()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._secrets.informer.synced.wait(), _SECRET_LIST_SECONDS)
             await self._resolver.answered()
             self._begin()
-            for writer in (self._secrets, self._warden, self._queue, *self._companions):
-                tasks.create_task(writer.run())
+            tasks.create_task(self._secrets.run())
+            tasks.create_task(self._warden.run())
+            tasks.create_task(self._queue.run())
+            for companions in self._companions:
+                tasks.create_task(companions.run())
 
     def _begin(self) -> None:
         self._claims = Claims(filter(None, map(self._claimant, self._hosts)))
@@ -100,7 +104,7 @@ class Index:
     async def _reconcile(self, key: Key) -> None:
         if (host := self._hosts.get(key)) and not host.labelled:
             await self._secrets.prepared(host)
-        host, ruling = self._hosts.get(key), self._claims and self._claims.ruling(key)
+        host, ruling = self._hosts.get(key), self._claims.ruling(key) if self._claims else None
         if host is None or ruling is None:
             return
         if host.readdressed:

@@ -185,6 +185,8 @@ STEPS = st.one_of(
     ),
     st.tuples(st.just("register"), NAMES, st.sampled_from([0, 1, 2])),
     st.tuples(st.just("write"), NAMES),
+    st.tuples(st.just("add MAC"), NAMES),
+    st.tuples(st.just("readdress"), NAMES, st.sampled_from([ONE, TWO])),
     st.tuples(st.just("remove"), NAMES),
     st.tuples(st.sampled_from(["restart", "settle"]), NAMES),
 )
@@ -202,6 +204,12 @@ def test_rivals_never_hold_grants_together_and_a_registered_holder_never_loses_o
             world.put(host(name, address, mac=mac, standing=standing, **(RESOLVED if address == ALIAS else {})))
         elif action == "register" and old and old.system and not old.registered and old.verdict in (GRANTED, CONTESTED):
             world.edit(name, registered=True, standing=max(old.standing, Standing.REGISTERED), fingerprint=args[0])
+        elif action == "add MAC" and old and not old.mac:
+            secure.discard(old.key)
+            world.edit(name, mac=MAC, verdict=None)
+        elif action == "readdress" and old:
+            secure.discard(old.key)
+            world.put(host(name, args[0], mac=old.mac))
         elif action == "write":
             world.write(Key("ns", name))
         elif action == "remove" and old:

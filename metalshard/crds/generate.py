@@ -58,7 +58,13 @@ def _policy_and_binding(policy: Policy) -> list[Document]:
     specs: dict[str, Document] = {
         "ValidatingAdmissionPolicy": {
             "failurePolicy": "Fail",
-            "matchConstraints": {"resourceRules": [writes]},
+            # The defaults are spelled out, or a server-side apply would conflict with the server's own.
+            "matchConstraints": {
+                "resourceRules": [writes | {"scope": "*"}],
+                "matchPolicy": "Equivalent",
+                "namespaceSelector": {},
+                "objectSelector": {},
+            },
             "matchConditions": [{"name": "has-something-to-check", "expression": policy.applies}],
             "validations": policy.validations,
         },

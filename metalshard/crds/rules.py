@@ -6,6 +6,9 @@ status, labels and annotations, and lose its finalizer.
 The API server refuses a CRD with a rule that could cost too much on a string of 3 MB, and a `maxLength` would refuse
 objects that Metal3 accepts. That leaves each rule about 120 characters of regular expression. It also has to know the
 size of whatever is searched, which it loses track of through `orValue`: hence `has` for the new object's strings.
+
+Every write runs every rule, status writes included, and most of the time goes on looking fields up in large objects
+such as the spec. So a rule starts with the one lookup that settles it for most hosts.
 """
 
 from typing import Any, NamedTuple
@@ -46,11 +49,14 @@ def _flag(path: str) -> Field:
 _WHOLE = Field("self", "oldSelf.value()")
 
 
-def _rule(holds: str, message: str, reads: tuple[Field, ...], *, detailed: str = "") -> Rule:
-    """A rule for creation, and for updates of the fields that it reads. `detailed` is CEL for a better message."""
-    # The comparison comes first because it is cheaper than most rules, and every status write runs them all.
+def _rule(holds: str, message: str, reads: tuple[Field, ...], *, unless: str = "", detailed: str = "") -> Rule:
+    """A rule for creation, and for updates of the fields that it reads.
+
+    `unless` is a cheap test that lets an object pass at once. `detailed` is CEL for a better message.
+    """
     unchanged = " && ".join(["oldSelf.hasValue()", *(field.same for field in reads)])
-    rule = {"rule": f"{unchanged} || ({holds})", "optionalOldSelf": True, "message": message}
+    expression = " || ".join(filter(None, (unless, unchanged, holds)))
+    rule = {"rule": expression, "optionalOldSelf": True, "message": message}
     return rule | {"messageExpression": detailed} if detailed else rule
 
 
@@ -70,11 +76,14 @@ def _quotable(url: str, part: str) -> str:
 
 
 def _bmc_rules() -> list[Rule]:
-    address = (_text("address"),)
+    address = (Field("self.address", "oldSelf.value().address"),)
     scheme = f"self.address.find('^{SCHEME}:').lowerAscii()"
     which = f"""" '" + {scheme}.find('[^:]*') + "' for address " + self.address"""
     authority = "self.address.find('^[^/?#]*(//[^/?#]*)?')"
     dns_name = r"([a-z\d]([a-z\d-]{0,61}[a-z\d])?(\.\b|\b))+"
+    # Close enough, as the worker parses it properly. CEL's isIP needs Kubernetes 1.31, and refuses IPv4-mapped forms.
+    group = r"([\da-f]{1,4}:)"
+    ipv6 = rf"({group}{{6,7}}|({group}+|:):{group}*)[\da-f.]*"
     bracketed = rf"{authority}.find(r'\[[^@]*$')"
     host = rf"{authority}.find('[^/]*$').find(r'^\[.*]|^[^:]*')"
     return [
@@ -91,7 +100,7 @@ def _bmc_rules() -> list[Rule]:
             detailed=f"'BMC address hostname/IP : [' + {_quotable('self.address', host)} + '] is invalid'",
         ),
         _rule(
-            rf"{bracketed} == '' || isIP({bracketed}.find(r'[^\[\]]*:[^\]]*').replace('::ffff:', '::1:'))",
+            rf"{bracketed}.matches(r'(?i)^$|^\[{ipv6}]')",
             "BMC address hostname/IP is invalid: brackets must hold an IPv6 address with no zone",
             address,
         ),
@@ -110,31 +119,37 @@ def _spec_rules() -> list[Rule]:
     ipmi = ["", *(name for name, facts in DRIVERS.items() if not facts.redfish)]
     no_bmc = f"{address.new} == ''"
 
-    def of_driver(holds: str, complaint: str, *reads: Field) -> Rule:
+    def of_driver(refused: object, complaint: str, *reads: Field, unless: str) -> Rule:
         return _rule(
-            f"{no_bmc} || {holds}", f"BMC driver {complaint}", (address, *reads), detailed=f"{named} + ' {complaint}'"
+            f"{no_bmc} || !({driver} in ({refused}))",
+            f"BMC driver {complaint}",
+            (address, *reads),
+            unless=unless,
+            detailed=f"{named} + ' {complaint}'",
         )
 
     return [
         of_driver(
-            f"{mac.new} != '' || {inspection.new} != 'disabled' && !({driver} in {need_mac})",
+            f"{inspection.new} == 'disabled' ? {['', *DRIVERS]} : {need_mac}",
             "requires a BootMACAddress value",
             mac,
             inspection,
+            unless="has(self.bootMACAddress)",
         ),
-        of_driver(
-            f"{boot_mode.new} != 'UEFISecureBoot' || !({driver} in {ipmi})", "does not support secure boot", boot_mode
-        ),
-        of_driver(f"!{has_volumes.new} || !({driver} in {ipmi})", "does not support configuring RAID", has_volumes),
+        of_driver(ipmi, "does not support secure boot", boot_mode, unless=f"{boot_mode.new} != 'UEFISecureBoot'"),
+        of_driver(ipmi, "does not support configuring RAID", has_volumes, unless=f"!{has_volumes.new}"),
         _rule(
-            f"{no_bmc} || !has(self.bootMACAddress) || self.bootMACAddress.matches('^({MAC})$')",
+            f"{no_bmc} || self.bootMACAddress.matches('^{MAC}$')",
             "bootMACAddress is an invalid MAC address",
             (address, mac),
+            # The schema's pattern is not anchored, but leaves no room for anything else in 17 characters.
+            unless="size(self.?bootMACAddress.orValue('')) in [0, 17]",
         ),
         _rule(
-            f"{online.new} || !{keep_on.new}",
+            online.new,
             "node can't simultaneously have online set to false and have power off disabled",
             (online, keep_on),
+            unless=f"!{keep_on.new}",
         ),
     ]
 
@@ -198,6 +213,11 @@ def _host_rules() -> list[Rule]:
     state, standing = _text("status.provisioning.state").old, _text("status.operationalStatus").old
     old_mac = "oldSelf.spec.bootMACAddress"
     requested = f"{_text('spec.image.url').new} != '' || {_text('spec.customDeploy.method').new} != ''"
+
+    def kept(path: str) -> str:
+        """Fewer lookups than `Field.same`. Unlike `==`, `in` is not charged by the unknown size of its operands."""
+        return f"self.?spec.?{path}.orValue('') in [oldSelf.?spec.?{path}.orValue('')]"
+
     return [
         _rule(
             "!self.metadata.name.matches('^([0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$')",
@@ -205,11 +225,11 @@ def _host_rules() -> list[Rule]:
             (),
         ),
         _transition(
-            f"{address.same} || {address.old} == '' || {state} == 'registering' || {standing} == 'detached'",
+            f"{kept('bmc.?address')} || {address.old} == '' || {state} == 'registering' || {standing} == 'detached'",
             "BMC address can not be changed if the BMH is not in the Registering state, or if the BMH is not detached",
         ),
         _transition(
-            f"{mac.same} || {mac.old} == '' || {mac.new}.lowerAscii() == {old_mac}.lowerAscii()",
+            f"{kept('bootMACAddress')} || {mac.old} == '' || {mac.new}.lowerAscii() == {old_mac}.lowerAscii()",
             "bootMACAddress can not be changed once it is set",
         ),
         _transition(

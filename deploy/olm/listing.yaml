@@ -23,5 +23,6 @@ spec:
     It starts by itself. Create BareMetalHosts, and the Secrets with their BMC logins, in any namespace that it watches.
   keywords: [bare-metal, metal3, redfish]
   maturity: alpha
+  minKubeVersion: 1.30.0
   provider:
     name: metalshard

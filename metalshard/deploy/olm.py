@@ -13,7 +13,6 @@ _SOURCE = SOURCES / "olm"
 _CSV_NAME = f"{NAME}.v{__version__}"
 _CHANNEL = "stable"
 _LABELS = LABELS | {"app.kubernetes.io/managed-by": "olm"}
-_OLDEST_KUBERNETES = "1.30.0"
 # Any earlier release upgrades straight to this one, so a catalog needs only the newest.
 _UPGRADES_FROM = f"<{__version__}"
 # OLM makes the account and its roles from the CSV, and accepts no FlowSchema or admission policy in a bundle.
@@ -104,7 +103,6 @@ def _csv(objects: list[Document], crds: list[Document], image: Image) -> Documen
         "spec": listing["spec"]
         | {
             "version": __version__,
-            "minKubeVersion": _OLDEST_KUBERNETES,
             "installModes": _install_modes(),
             "customresourcedefinitions": {"owned": [_owned(crd) for crd in crds]},
             "relatedImages": [{"name": NAME, "image": str(image)}],

@@ -95,26 +95,22 @@ spec:
                 - address
                 - credentialsName
                 x-kubernetes-validations:
-                - rule: 'oldSelf.hasValue() && (has(self.address) ? self.address : '''') == oldSelf.?address.orValue('''')
-                    || (self.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii() in ['''', ''redfish:'', ''redfish+http:'',
-                    ''redfish+https:'', ''ilo5-redfish:'', ''ilo5-redfish+http:'', ''ilo5-redfish+https:'', ''idrac-redfish:'',
-                    ''idrac-redfish+http:'', ''idrac-redfish+https:'', ''redfish-virtualmedia:'', ''redfish-virtualmedia+http:'',
-                    ''redfish-virtualmedia+https:'', ''ilo5-virtualmedia:'', ''ilo5-virtualmedia+http:'', ''ilo5-virtualmedia+https:'',
-                    ''idrac-virtualmedia:'', ''idrac-virtualmedia+http:'', ''idrac-virtualmedia+https:'', ''redfish-uefihttp:'',
-                    ''redfish-uefihttp+http:'', ''redfish-uefihttp+https:'', ''ipmi:'', ''libvirt:''])'
+                - rule: oldSelf.hasValue() && self.address == oldSelf.value().address || self.address.find('^[A-Za-z][A-Za-z0-9+.-]*:').lowerAscii()
+                    in ['', 'redfish:', 'redfish+http:', 'redfish+https:', 'ilo5-redfish:', 'ilo5-redfish+http:', 'ilo5-redfish+https:',
+                    'idrac-redfish:', 'idrac-redfish+http:', 'idrac-redfish+https:', 'redfish-virtualmedia:', 'redfish-virtualmedia+http:',
+                    'redfish-virtualmedia+https:', 'ilo5-virtualmedia:', 'ilo5-virtualmedia+http:', 'ilo5-virtualmedia+https:',
+                    'idrac-virtualmedia:', 'idrac-virtualmedia+http:', 'idrac-virtualmedia+https:', 'redfish-uefihttp:', 'redfish-uefihttp+http:',
+                    'redfish-uefihttp+https:', 'ipmi:', 'libvirt:']
                   optionalOldSelf: true
                   message: Unknown BMC type
                   messageExpression: '''Unknown BMC type'' + (self.address.matches(''[@?]'') ? '''' : " ''" + self.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''[^:]*'')
                     + "'' for address " + self.address)'
-                - rule: 'oldSelf.hasValue() && (has(self.address) ? self.address : '''') == oldSelf.?address.orValue('''')
-                    || (self.address.find(''^[^/?#]*(//[^/?#]*)?'').matches(r''(?i)(^|^\pL[^:]*:(//)?|@)(([a-z\d]([a-z\d-]{0,61}[a-z\d])?(\.\b|\b))+|\[.*])?(:\d*)?$''))'
+                - rule: oldSelf.hasValue() && self.address == oldSelf.value().address || self.address.find('^[^/?#]*(//[^/?#]*)?').matches(r'(?i)(^|^\pL[^:]*:(//)?|@)(([a-z\d]([a-z\d-]{0,61}[a-z\d])?(\.\b|\b))+|\[.*])?(:\d*)?$')
                   optionalOldSelf: true
                   message: BMC address hostname/IP is invalid
                   messageExpression: '''BMC address hostname/IP : ['' + (self.address.matches(''[@?]'') ? '''' : self.address.find(''^[^/?#]*(//[^/?#]*)?'').find(''[^/]*$'').find(r''^\[.*]|^[^:]*''))
                     + ''] is invalid'''
-                - rule: 'oldSelf.hasValue() && (has(self.address) ? self.address : '''') == oldSelf.?address.orValue('''')
-                    || (self.address.find(''^[^/?#]*(//[^/?#]*)?'').find(r''\[[^@]*$'') == '''' || isIP(self.address.find(''^[^/?#]*(//[^/?#]*)?'').find(r''\[[^@]*$'').find(r''[^\[\]]*:[^\]]*'').replace(''::ffff:'',
-                    ''::1:'')))'
+                - rule: oldSelf.hasValue() && self.address == oldSelf.value().address || self.address.find('^[^/?#]*(//[^/?#]*)?').find(r'\[[^@]*$').matches(r'(?i)^$|^\[(([\da-f]{1,4}:){6,7}|(([\da-f]{1,4}:)+|:):([\da-f]{1,4}:)*)[\da-f.]*]')
                   optionalOldSelf: true
                   message: 'BMC address hostname/IP is invalid: brackets must hold an IPv6 address with no zone'
               bootMACAddress:
@@ -181,14 +177,14 @@ spec:
                 required:
                 - url
                 x-kubernetes-validations:
-                - rule: 'oldSelf.hasValue() && (has(self.url) ? self.url : '''') == oldSelf.?url.orValue('''') || (isURL(self.url))'
+                - rule: 'oldSelf.hasValue() && (has(self.url) ? self.url : '''') == oldSelf.?url.orValue('''') || isURL(self.url)'
                   optionalOldSelf: true
                   message: image URL is invalid
                   messageExpression: '''image URL '' + (self.url.matches(''[@?]'') ? '''' : self.url) + '' is invalid'''
                 - rule: 'oldSelf.hasValue() && (has(self.url) ? self.url : '''') == oldSelf.?url.orValue('''') && (has(self.checksum)
                     ? self.checksum : '''') == oldSelf.?checksum.orValue('''') && (has(self.format) ? self.format : '''')
-                    == oldSelf.?format.orValue('''') || ((has(self.checksum) ? self.checksum : '''') != '''' || (has(self.format)
-                    ? self.format : '''') == ''live-iso'' || self.url.startsWith(''oci://''))'
+                    == oldSelf.?format.orValue('''') || (has(self.checksum) ? self.checksum : '''') != '''' || (has(self.format)
+                    ? self.format : '''') == ''live-iso'' || self.url.startsWith(''oci://'')'
                   optionalOldSelf: true
                   message: checksum is required for normal images
               customDeploy:
@@ -237,7 +233,7 @@ spec:
                     type: boolean
                 x-kubernetes-validations:
                 - rule: 'oldSelf.hasValue() && (has(self.deviceName) ? self.deviceName : '''') == oldSelf.?deviceName.orValue('''')
-                    || ((has(self.deviceName) ? self.deviceName : '''').matches(''^(/dev/(disk/by-path/)?[^/]*)?$''))'
+                    || (has(self.deviceName) ? self.deviceName : '''').matches(''^(/dev/(disk/by-path/)?[^/]*)?$'')'
                   optionalOldSelf: true
                   message: device name of root device hint must be a path in /dev/ or /dev/disk/by-path/
               userData:
@@ -388,17 +384,17 @@ spec:
                     maxItems: 2
                     nullable: true
                 x-kubernetes-validations:
-                - rule: oldSelf.hasValue() && self == oldSelf.value() || (size(self.?hardwareRAIDVolumes.orValue([])) == 0
-                    || size(self.?softwareRAIDVolumes.orValue([])) == 0)
+                - rule: oldSelf.hasValue() && self == oldSelf.value() || size(self.?hardwareRAIDVolumes.orValue([])) == 0
+                    || size(self.?softwareRAIDVolumes.orValue([])) == 0
                   optionalOldSelf: true
                   message: hardwareRAIDVolumes and softwareRAIDVolumes can not be set at the same time
-                - rule: oldSelf.hasValue() && self == oldSelf.value() || (!has(self.hardwareRAIDVolumes) || self.hardwareRAIDVolumes.all(v,
-                    size(v.?physicalDisks.orValue([])) == 0 || has(v.controller) && v.controller != ''))
+                - rule: oldSelf.hasValue() && self == oldSelf.value() || !has(self.hardwareRAIDVolumes) || self.hardwareRAIDVolumes.all(v,
+                    size(v.?physicalDisks.orValue([])) == 0 || has(v.controller) && v.controller != '')
                   optionalOldSelf: true
                   message: '''physicalDisks'' specified without ''controller'' in a hardware RAID volume'
-                - rule: oldSelf.hasValue() && self == oldSelf.value() || (!has(self.hardwareRAIDVolumes) || self.hardwareRAIDVolumes.all(v,
+                - rule: oldSelf.hasValue() && self == oldSelf.value() || !has(self.hardwareRAIDVolumes) || self.hardwareRAIDVolumes.all(v,
                     size(v.?physicalDisks.orValue([])) == 0 || !has(v.numberOfPhysicalDisks) || v.numberOfPhysicalDisks ==
-                    size(v.?physicalDisks.orValue([]))))
+                    size(v.?physicalDisks.orValue([])))
                   optionalOldSelf: true
                   message: the 'numberOfPhysicalDisks' and number of 'physicalDisks' is not same for volume
               firmware:
@@ -479,44 +475,46 @@ spec:
             required:
             - online
             x-kubernetes-validations:
-            - rule: 'oldSelf.hasValue() && (has(self.bmc) && has(self.bmc.address) ? self.bmc.address : '''') == oldSelf.?bmc.?address.orValue('''')
-                && (has(self.bootMACAddress) ? self.bootMACAddress : '''') == oldSelf.?bootMACAddress.orValue('''') && (has(self.inspectionMode)
-                ? self.inspectionMode : '''') == oldSelf.?inspectionMode.orValue('''') || ((has(self.bmc) && has(self.bmc.address)
-                ? self.bmc.address : '''') == '''' || (has(self.bootMACAddress) ? self.bootMACAddress : '''') != '''' || (has(self.inspectionMode)
-                ? self.inspectionMode : '''') != ''disabled'' && !(self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*'')
-                in [''redfish'', ''ilo5-redfish'', ''idrac-redfish'', ''redfish-uefihttp'', ''libvirt'']))'
+            - rule: 'has(self.bootMACAddress) || oldSelf.hasValue() && (has(self.bmc) && has(self.bmc.address) ? self.bmc.address
+                : '''') == oldSelf.?bmc.?address.orValue('''') && (has(self.bootMACAddress) ? self.bootMACAddress : '''')
+                == oldSelf.?bootMACAddress.orValue('''') && (has(self.inspectionMode) ? self.inspectionMode : '''') == oldSelf.?inspectionMode.orValue('''')
+                || (has(self.bmc) && has(self.bmc.address) ? self.bmc.address : '''') == '''' || !(self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*'')
+                in ((has(self.inspectionMode) ? self.inspectionMode : '''') == ''disabled'' ? ['''', ''redfish'', ''ilo5-redfish'',
+                ''idrac-redfish'', ''redfish-virtualmedia'', ''ilo5-virtualmedia'', ''idrac-virtualmedia'', ''redfish-uefihttp'',
+                ''ipmi'', ''libvirt''] : [''redfish'', ''ilo5-redfish'', ''idrac-redfish'', ''redfish-uefihttp'', ''libvirt'']))'
               optionalOldSelf: true
               message: BMC driver requires a BootMACAddress value
               messageExpression: '''BMC driver '' + (self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*'')
                 == '''' ? ''ipmi'' : self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*''))
                 + '' requires a BootMACAddress value'''
-            - rule: 'oldSelf.hasValue() && (has(self.bmc) && has(self.bmc.address) ? self.bmc.address : '''') == oldSelf.?bmc.?address.orValue('''')
-                && (has(self.bootMode) ? self.bootMode : '''') == oldSelf.?bootMode.orValue('''') || ((has(self.bmc) && has(self.bmc.address)
-                ? self.bmc.address : '''') == '''' || (has(self.bootMode) ? self.bootMode : '''') != ''UEFISecureBoot'' ||
-                !(self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*'') in ['''', ''ipmi'',
-                ''libvirt'']))'
+            - rule: '(has(self.bootMode) ? self.bootMode : '''') != ''UEFISecureBoot'' || oldSelf.hasValue() && (has(self.bmc)
+                && has(self.bmc.address) ? self.bmc.address : '''') == oldSelf.?bmc.?address.orValue('''') && (has(self.bootMode)
+                ? self.bootMode : '''') == oldSelf.?bootMode.orValue('''') || (has(self.bmc) && has(self.bmc.address) ? self.bmc.address
+                : '''') == '''' || !(self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*'') in
+                (['''', ''ipmi'', ''libvirt'']))'
               optionalOldSelf: true
               message: BMC driver does not support secure boot
               messageExpression: '''BMC driver '' + (self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*'')
                 == '''' ? ''ipmi'' : self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*''))
                 + '' does not support secure boot'''
-            - rule: 'oldSelf.hasValue() && (has(self.bmc) && has(self.bmc.address) ? self.bmc.address : '''') == oldSelf.?bmc.?address.orValue('''')
-                && (size(self.?raid.?hardwareRAIDVolumes.orValue([])) > 0) == (size(oldSelf.?raid.?hardwareRAIDVolumes.orValue([]))
-                > 0) || ((has(self.bmc) && has(self.bmc.address) ? self.bmc.address : '''') == '''' || !(size(self.?raid.?hardwareRAIDVolumes.orValue([]))
-                > 0) || !(self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*'') in ['''', ''ipmi'',
-                ''libvirt'']))'
+            - rule: '!(size(self.?raid.?hardwareRAIDVolumes.orValue([])) > 0) || oldSelf.hasValue() && (has(self.bmc) && has(self.bmc.address)
+                ? self.bmc.address : '''') == oldSelf.?bmc.?address.orValue('''') && (size(self.?raid.?hardwareRAIDVolumes.orValue([]))
+                > 0) == (size(oldSelf.?raid.?hardwareRAIDVolumes.orValue([])) > 0) || (has(self.bmc) && has(self.bmc.address)
+                ? self.bmc.address : '''') == '''' || !(self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*'')
+                in (['''', ''ipmi'', ''libvirt'']))'
               optionalOldSelf: true
               message: BMC driver does not support configuring RAID
               messageExpression: '''BMC driver '' + (self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*'')
                 == '''' ? ''ipmi'' : self.bmc.address.find(''^[A-Za-z][A-Za-z0-9+.-]*:'').lowerAscii().find(''^[^+:]*''))
                 + '' does not support configuring RAID'''
-            - rule: 'oldSelf.hasValue() && (has(self.bmc) && has(self.bmc.address) ? self.bmc.address : '''') == oldSelf.?bmc.?address.orValue('''')
-                && (has(self.bootMACAddress) ? self.bootMACAddress : '''') == oldSelf.?bootMACAddress.orValue('''') || ((has(self.bmc)
-                && has(self.bmc.address) ? self.bmc.address : '''') == '''' || !has(self.bootMACAddress) || self.bootMACAddress.matches(''^((?i:([0-9a-f]{2}:){5}(([0-9a-f]{2}:){2}|([0-9a-f]{2}:){14})?[0-9a-f]{2}))$''))'
+            - rule: 'size(self.?bootMACAddress.orValue('''')) in [0, 17] || oldSelf.hasValue() && (has(self.bmc) && has(self.bmc.address)
+                ? self.bmc.address : '''') == oldSelf.?bmc.?address.orValue('''') && (has(self.bootMACAddress) ? self.bootMACAddress
+                : '''') == oldSelf.?bootMACAddress.orValue('''') || (has(self.bmc) && has(self.bmc.address) ? self.bmc.address
+                : '''') == '''' || self.bootMACAddress.matches(''^(?i:([0-9a-f]{2}:){5}(([0-9a-f]{2}:){2}|([0-9a-f]{2}:){14})?[0-9a-f]{2})$'')'
               optionalOldSelf: true
               message: bootMACAddress is an invalid MAC address
-            - rule: oldSelf.hasValue() && self.?online.orValue(false) == oldSelf.?online.orValue(false) && self.?disablePowerOff.orValue(false)
-                == oldSelf.?disablePowerOff.orValue(false) || (self.?online.orValue(false) || !self.?disablePowerOff.orValue(false))
+            - rule: '!self.?disablePowerOff.orValue(false) || oldSelf.hasValue() && self.?online.orValue(false) == oldSelf.?online.orValue(false)
+                && self.?disablePowerOff.orValue(false) == oldSelf.?disablePowerOff.orValue(false) || self.?online.orValue(false)'
               optionalOldSelf: true
               message: node can't simultaneously have online set to false and have power off disabled
           status:
@@ -1104,16 +1102,16 @@ spec:
             - poweredOn
             - provisioning
         x-kubernetes-validations:
-        - rule: oldSelf.hasValue() || (!self.metadata.name.matches('^([0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$'))
+        - rule: oldSelf.hasValue() || !self.metadata.name.matches('^([0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})$')
           optionalOldSelf: true
           message: BareMetalHost resource name cannot be a UUID
-        - rule: '(has(self.spec) && has(self.spec.bmc) && has(self.spec.bmc.address) ? self.spec.bmc.address : '''') == oldSelf.?spec.?bmc.?address.orValue('''')
-            || oldSelf.?spec.?bmc.?address.orValue('''') == '''' || oldSelf.?status.?provisioning.?state.orValue('''') ==
-            ''registering'' || oldSelf.?status.?operationalStatus.orValue('''') == ''detached'''
+        - rule: self.?spec.?bmc.?address.orValue('') in [oldSelf.?spec.?bmc.?address.orValue('')] || oldSelf.?spec.?bmc.?address.orValue('')
+            == '' || oldSelf.?status.?provisioning.?state.orValue('') == 'registering' || oldSelf.?status.?operationalStatus.orValue('')
+            == 'detached'
           message: BMC address can not be changed if the BMH is not in the Registering state, or if the BMH is not detached
-        - rule: '(has(self.spec) && has(self.spec.bootMACAddress) ? self.spec.bootMACAddress : '''') == oldSelf.?spec.?bootMACAddress.orValue('''')
-            || oldSelf.?spec.?bootMACAddress.orValue('''') == '''' || (has(self.spec) && has(self.spec.bootMACAddress) ? self.spec.bootMACAddress
-            : '''').lowerAscii() == oldSelf.spec.bootMACAddress.lowerAscii()'
+        - rule: 'self.?spec.?bootMACAddress.orValue('''') in [oldSelf.?spec.?bootMACAddress.orValue('''')] || oldSelf.?spec.?bootMACAddress.orValue('''')
+            == '''' || (has(self.spec) && has(self.spec.bootMACAddress) ? self.spec.bootMACAddress : '''').lowerAscii() ==
+            oldSelf.spec.bootMACAddress.lowerAscii()'
           message: bootMACAddress can not be changed once it is set
         - rule: '!oldSelf.?spec.?externallyProvisioned.orValue(false) || self.?spec.?externallyProvisioned.orValue(false)
             || (has(self.spec) && has(self.spec.image) && has(self.spec.image.url) ? self.spec.image.url : '''') != '''' ||
@@ -1205,18 +1203,18 @@ spec:
                 description: What went wrong, or empty.
                 type: string
         x-kubernetes-validations:
-        - rule: 'oldSelf.hasValue() || ((has(self.spec) && has(self.spec.hostName) ? self.spec.hostName : '''') != '''')'
+        - rule: 'oldSelf.hasValue() || (has(self.spec) && has(self.spec.hostName) ? self.spec.hostName : '''') != '''''
           optionalOldSelf: true
           message: hostName cannot be empty
-        - rule: 'oldSelf.hasValue() || ((has(self.spec) && has(self.spec.destination) ? self.spec.destination : '''') != '''')'
+        - rule: 'oldSelf.hasValue() || (has(self.spec) && has(self.spec.destination) ? self.spec.destination : '''') != '''''
           optionalOldSelf: true
           message: destination cannot be empty
-        - rule: 'oldSelf.hasValue() || ((has(self.spec) && has(self.spec.destination) ? self.spec.destination : '''') == ''''
-            || isURL(self.spec.destination))'
+        - rule: 'oldSelf.hasValue() || (has(self.spec) && has(self.spec.destination) ? self.spec.destination : '''') == ''''
+            || isURL(self.spec.destination)'
           optionalOldSelf: true
           message: destination is an invalid URL
-        - rule: 'oldSelf.hasValue() || (!isURL((has(self.spec) && has(self.spec.destination) ? self.spec.destination : ''''))
-            || size(url(self.spec.destination).getEscapedPath()) > 0)'
+        - rule: 'oldSelf.hasValue() || !isURL((has(self.spec) && has(self.spec.destination) ? self.spec.destination : ''''))
+            || size(url(self.spec.destination).getEscapedPath()) > 0'
           optionalOldSelf: true
           message: hostname-only destination must have a trailing slash
         - rule: '(has(self.spec) && has(self.spec.hostName) ? self.spec.hostName : '''') == oldSelf.?spec.?hostName.orValue('''')

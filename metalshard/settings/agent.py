@@ -8,6 +8,7 @@ from msgspec import Meta
 from yarl import URL
 
 DEFAULT_ARCHITECTURE = "x86_64"
+_ADDRESS = r"^.*:\d{1,5}\Z"
 
 
 class AgentImage(NamedTuple):
@@ -54,12 +55,17 @@ class AgentSettings(msgspec.Struct, frozen=True, kw_only=True):
     gateway_url: Annotated[
         str, Meta(description="The https:// URL at which hosts and BMCs reach the gateway of any pod.")
     ] = ""
-    gateway_address: Annotated[str, Meta(description="HOST:PORT on which the gateway serves HTTPS.")] = ":6385"
+    gateway_address: Annotated[
+        str, Meta(pattern=_ADDRESS, description="HOST:PORT on which the gateway serves HTTPS.")
+    ] = ":6385"
     gateway_http_url: Annotated[
         str, Meta(description="The http:// URL of the gateway, for --media-over-http and --network-boot.")
     ] = ""
     gateway_http_address: Annotated[
-        str, Meta(description="HOST:PORT on which the gateway serves plain HTTP, if it has an http:// URL.")
+        str,
+        Meta(
+            pattern=_ADDRESS, description="HOST:PORT on which the gateway serves plain HTTP, if it has an http:// URL."
+        ),
     ] = ":6180"
     media_over_http: Annotated[
         bool, Meta(description="Offer the agent's ISO over plain HTTP. Whoever reads that traffic gets the token.")

@@ -1,0 +1,1 @@
+"""The process that BMCs and booting hosts call. It keeps no state, so any pod can answer any host."""

@@ -33,9 +33,10 @@ class Guest:
 
     def fill(self, number):
         """Give a disk a partition with a file system in it."""
-        for command in (["sgdisk", "--new=1:2048:+8M"], ["mkfs.vfat", "--offset=2048", "-n", "USERDATA"]):
-            size = ["8192"] if command[0] == "mkfs.vfat" else []
-            subprocess.run([*command, self.disks[number], *size], check=True, capture_output=True)
+        disk = self.disks[number]
+        subprocess.run(["sgdisk", "--new=1:2048:+8M", disk], check=True, capture_output=True)
+        mkfs = ["mkfs.vfat", "-F", "12", "--offset=2048", "-n", "USERDATA", disk, "8192"]
+        subprocess.run(mkfs, check=True, capture_output=True)
 
     def head(self, number):
         """The part of a disk that holds its partition table and the start of its first partition."""

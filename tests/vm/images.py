@@ -139,6 +139,7 @@ def _ramdisk(root, boot, out):
     for name in ("passwd", "group"):
         shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
     (root / "etc/hosts").write_text("127.0.0.1 localhost ramdisk\n")
+    _run("chroot", root, "ldconfig")
     _run("chroot", root, "/bin/busybox", "--install", "-s", "/opt/busybox")
     _run("chroot", root, "python3", "-m", "compileall", "-qq", "/opt/agent", f"/usr/lib/python{PYTHON}")
     _script(root / "etc/udhcpc", UDHCPC)

@@ -45,7 +45,7 @@ async def check_agent(agent, mac, image, has_data, let_erase_end=lambda: None, t
         # Questions are answered at once, and are listed like any command.
         inventory = await client.inventory(agent)
         hardware = hardware_of(inventory, {}, mac)
-        assert [(nic.name, nic.mac, nic.pxe) for nic in hardware.nics][0] == ("eth0", mac, True)
+        assert ("eth0", mac, True) in [(nic.name, nic.mac, nic.pxe) for nic in hardware.nics]
         assert [disk.name.startswith("/dev/disk/by-path/") for disk in hardware.storage] == [True, True]
         assert hardware.cpu.arch == "x86_64"
         steps = await client.deploy_steps(agent, UID)

@@ -1,0 +1,36 @@
+"""UEFI Secure Boot, as the next start will have it."""
+
+from metalshard.worker.faults import Unsupported
+from metalshard.worker.machine import SecureBoot
+from metalshard.worker.redfish.client import Client
+from metalshard.worker.redfish.documents import Doc
+from metalshard.worker.redfish.staged import Staged
+
+_ENABLE = "SecureBootEnable"
+
+
+async def read_secure_boot(client: Client, system: Doc, staged: Staged) -> SecureBoot:
+    return _state(await _resource(client, system), staged)
+
+
+async def set_secure_boot(client: Client, system: Doc, staged: Staged, enabled: bool) -> None:
+    resource = await _resource(client, system)
+    state = _state(resource, staged)
+    if state.enabled == enabled:
+        return
+    if not state.supported:
+        raise Unsupported(f"BMC {client.bmc.name} has no Secure Boot control; set spec.bootMode to UEFI")
+    staged.note(_ENABLE, enabled, await client.patch(resource, {_ENABLE: enabled}), client.bmc.vendor)
+    if (await read_secure_boot(client, system, staged)).enabled != enabled:
+        raise client.passing("accepted the Secure Boot change but does not show it; it will be set again", "PATCH")
+
+
+async def _resource(client: Client, system: Doc) -> Doc:
+    resource = await client.find(system.link("SecureBoot"))
+    settings = await client.find(resource.settings_path)
+    return resource if settings.flag(_ENABLE) is None else settings
+
+
+def _state(resource: Doc, staged: Staged) -> SecureBoot:
+    enabled = staged.over(_ENABLE, resource.flag(_ENABLE))
+    return SecureBoot(supported=enabled is not None, enabled=bool(enabled))

@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 EXPORT := $(BIN)/uv export --quiet --no-header --no-annotate --no-emit-project
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint generate lock
 
 demo: $(INSTALLED)
 	@exec $(BIN)/shardctl demo $(ARGS)
@@ -16,6 +16,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrites the committed manifests after a change to the models, the chart or the version.
+generate: $(INSTALLED)
+	$(BIN)/shardctl release --refresh
 
 # Rewrites the hashed lock files after a change to pyproject.toml.
 lock:

@@ -9,8 +9,6 @@ import msgspec
 from metalshard.crds.hardware import Lldp, Vlan
 from metalshard.crds.meta import Model, Time
 
-CONTACT_ANNOTATION = "metalshard.io/agent"
-
 
 class Source(StrEnum):
     """Whose agent image a boot uses."""

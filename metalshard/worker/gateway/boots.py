@@ -16,7 +16,7 @@ from metalshard.kube.client import Client
 from metalshard.kube.errors import Conflict
 from metalshard.kube.informer import Informer
 from metalshard.kube.resources import HOSTS
-from metalshard.worker.agent.values import CONTACT_ANNOTATION, AgentRecord, Contact, Source
+from metalshard.worker.agent.values import AgentRecord, Contact, Source
 from metalshard.worker.gateway.keys import Area, Keys, Ticket
 
 WRITE_TRIES = 5
@@ -77,9 +77,7 @@ class Boots:
         record = host and _agent_record(host)
         if not host or not record or Ticket.of(host.metadata, record.boot) != ticket:
             raise web.HTTPNotFound
-        return Boot(
-            ticket, host, record, self.keys.unseal(ticket, host.metadata.annotations.get(CONTACT_ANNOTATION, ""))
-        )
+        return Boot(ticket, host, record, self.keys.unseal(ticket, host.metadata.annotations.get(names.AGENT, "")))
 
     def check_fresh(self, boot: Boot) -> None:
         """Whatever holds the token is served only for as long as a machine may take to start."""
@@ -93,7 +91,7 @@ class Boots:
             contact = change(boot)
             if contact == boot.contact:
                 return
-            annotations = {CONTACT_ANNOTATION: self.keys.seal(ticket.uid, contact)}
+            annotations = {names.AGENT: self.keys.seal(ticket.uid, contact)}
             patch = {"metadata": {"resourceVersion": boot.host.metadata.resource_version, "annotations": annotations}}
             try:
                 await self._client.patch(_HOSTS, ticket.key, patch)

@@ -14,7 +14,7 @@ from metalshard.crds import names
 from metalshard.kube.config import connect
 from metalshard.settings.agent import AgentSettings
 from metalshard.settings.operator import Settings
-from metalshard.worker.agent.values import CONTACT_ANNOTATION, AgentRecord, Endpoint
+from metalshard.worker.agent.values import AgentRecord, Endpoint
 from metalshard.worker.gateway import main
 from metalshard.worker.gateway.keys import Keys, Ticket
 from tests.support import eventually, host, path
@@ -60,7 +60,7 @@ class Rig:
         return self.settings.gateway_url + self.keys.path("agent", ticket)
 
     def contact(self, ticket):
-        return self.keys.unseal(ticket, self.host(ticket)["metadata"]["annotations"].get(CONTACT_ANNOTATION, ""))
+        return self.keys.unseal(ticket, self.host(ticket)["metadata"]["annotations"].get(names.AGENT, ""))
 
     async def status(self, url, method="GET", **options):
         async with self.http.request(method, url, **options) as response:

@@ -8,7 +8,7 @@ import pytest
 
 from metalshard.bench.agent.site import Site
 from metalshard.crds import names
-from metalshard.worker.agent.values import CONTACT_ANNOTATION, Contact, Source
+from metalshard.worker.agent.values import Contact, Source
 from metalshard.worker.gateway import downloads
 from metalshard.worker.gateway.keys import Keys, Ticket
 from tests.support import eventually, path
@@ -112,7 +112,7 @@ async def test_bad_heartbeats_change_nothing(start):
     ):
         assert await heartbeat(rig, ticket, **changes) == status, list(changes)
     assert await heartbeat(rig, ticket._replace(boot="b0")) == 404
-    assert CONTACT_ANNOTATION not in rig.host(ticket)["metadata"]["annotations"]
+    assert names.AGENT not in rig.host(ticket)["metadata"]["annotations"]
 
 
 def test_a_contact_counts_only_for_the_boot_that_it_was_sealed_for():

@@ -71,6 +71,7 @@ def test_the_subscription_leads_to_the_bundle(release, csv):
         source["metadata"][key] for key in ("name", "namespace")
     )
     assert one(examples, "OperatorGroup")["metadata"]["namespace"] == wanted["metadata"]["namespace"]
+    assert source["metadata"]["name"] != "metalshard"  # OLM names the catalog's own Service and account after it.
     assert source["spec"]["image"] == f"registry.test:5000/team/metalshard-catalog:{__version__}"
 
     package, channel, entry = load(release / "olm/catalog/configs/metalshard/catalog.yaml")

@@ -127,7 +127,7 @@ class Site:
                 self.api.patch(where, {"metadata": {"finalizers": None}})
         kinds = "crds,clusterroles,clusterrolebindings,flowschemas,validatingadmissionpolicies"
         self.kubectl("delete", f"{kinds},validatingadmissionpolicybindings", "--selector", OURS, "--wait=false")
-        until(lambda: not self.api.items(CRDS))
+        until(lambda: not self.api.items(f"{CRDS}?labelSelector={OURS}"))
 
 
 def _is_ready(pod):

@@ -16,7 +16,7 @@ from metalshard.deploy.image import LOCAL, Image
 from metalshard.deploy.release import checkout_files
 from tests.deploy.tools import ROOT, load, one, overlay, run
 from tests.node.site import OURS, until
-from tests.support import host, secret
+from tests.support import host, path, secret
 
 pytestmark = [pytest.mark.node, pytest.mark.timeout(900)]
 

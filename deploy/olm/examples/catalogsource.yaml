@@ -1,7 +1,8 @@
 apiVersion: operators.coreos.com/v1alpha1
 kind: CatalogSource
 metadata:
-  name: metalshard
+  # OLM gives this name to a Service and a ServiceAccount, so it must differ from the operator's.
+  name: metalshard-catalog
   namespace: metalshard-system
   labels:
     app.kubernetes.io/name: metalshard

@@ -8,5 +8,5 @@ metadata:
 spec:
   name: metalshard
   channel: stable
-  source: metalshard
+  source: metalshard-catalog
   sourceNamespace: metalshard-system

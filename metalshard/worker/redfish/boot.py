@@ -156,7 +156,7 @@ class BootOverride:
 
         uefi = shown.uefi if wanted.uefi is None or shown.uefi is None else wanted.uefi
         mode = None if uefi is None else "UEFI" if uefi else "Legacy"
-        if uefi != shown.uefi and mode not in (fields.allowed(_MODE) or [mode]):
+        if mode and uefi != shown.uefi and mode not in (fields.allowed(_MODE) or [mode]):
             raise Unsupported(f"BMC {self._client.bmc.name} does not offer {mode} boot; change spec.bootMode")
 
         forms: list[tuple[str | None, str | None]]

@@ -80,7 +80,7 @@ class _Connector(aiohttp.TCPConnector):
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         attempt = _ATTEMPT.get()
-        if attempt.protocol:  # aiohttp is repeating a request whose connection was cut.
+        if attempt.protocol is not None:  # aiohttp is repeating a request whose connection was cut.
             self.note_cut(attempt)
             if attempt.write:
                 raise aiohttp.ServerDisconnectedError
@@ -114,7 +114,7 @@ class _Connector(aiohttp.TCPConnector):
 
     def note_done(self, attempt: _Attempt) -> None:
         self._idle_since = {kept: since for kept, since in self._idle_since.items() if kept.is_connected()}
-        if attempt.protocol and attempt.protocol.is_connected():
+        if attempt.protocol is not None and attempt.protocol.is_connected():
             self._idle_since[attempt.protocol] = monotonic()
         if len(self._idle_since) > 1:
             if self._trimming:

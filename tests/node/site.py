@@ -106,13 +106,15 @@ class Site:
         }
         return hosts, list(self.fleet.ledger)
 
-    def forbidden(self):
-        """Return the operator's requests that RBAC refused."""
+    def requests(self):
+        """Return the verb, path and status of each request that a service account has made in this test."""
         with (self._folder / "audit.log").open() as log:
             log.seek(self._audited)
             events = [json.loads(line) for line in log if line.endswith("\n")]
-        refused = (event for event in events if event.get("responseStatus", {}).get("code") == 403)
-        return {(event["verb"], event["requestURI"].partition("?")[0]) for event in refused}
+        return [(e["verb"], e["requestURI"].partition("?")[0], e.get("responseStatus", {}).get("code")) for e in events]
+
+    def forbidden(self):
+        return {(verb, where) for verb, where, status in self.requests() if status == 403}
 
     def logs(self):
         return "".join(f"--- {log}\n{log.read_text()[-4000:]}" for log in self._folder.glob("var/log/pods/*/*/*.log"))

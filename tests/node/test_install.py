@@ -49,7 +49,7 @@ def test_kubectl_from_skew_through_upgrades_to_uninstall(site, releases):
     def waits_for(words):
         answers = [site.ask(pod, "/readyz") for pod in site.pods()]
         said = [answer.data.decode() for answer in answers if answer and answer.status == 503]
-        return [words in text and "apply" in text for text in said] == [True, True]
+        return [words in text and "kubectl apply" in text for text in said] == [True, True]
 
     site.kubectl("apply", "-f", first.folder / "namespace.yaml", "-f", first.folder / "metalshard.yaml")
     until(lambda: waits_for("baremetalhosts"))
@@ -59,7 +59,9 @@ def test_kubectl_from_skew_through_upgrades_to_uninstall(site, releases):
     site.kubectl("apply", "-f", "-", input=yaml.safe_dump_all(old))
     site.manage(site.namespace("rack"), 30)
     untouched = site.hosts()
-    until(lambda: waits_for("poweredOn"))
+    check = "get", f"{CRDS}/baremetalhosts.metal3.io", 200
+    checks = site.requests().count(check)
+    until(lambda: waits_for("poweredOn") and site.requests().count(check) >= checks + 4)
     assert site.ready() == [None, None]
     assert (site.hosts(), site.fleet.counters().connections) == (untouched, 0)
 

@@ -33,7 +33,7 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [baremetal-operator]
-  verbs: [get, list, watch]
+  verbs: [list]
 {{- end }}
 
 {{/* What it may do in its own namespace. */}}
@@ -62,7 +62,7 @@
     {{- range .Files.Get "api/crds.yaml" | splitList "\n---\n" }}
     - {{ (fromYaml .).metadata.name }}
     {{- end }}
-  verbs: [get, list, watch]
+  verbs: [get]
 {{- if .Values.metrics.authorize }}
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]

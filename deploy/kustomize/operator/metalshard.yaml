@@ -124,9 +124,7 @@ rules:
   resourceNames:
   - baremetal-operator
   verbs:
-  - get
   - list
-  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -151,8 +149,6 @@ rules:
   - preprovisioningimages.metal3.io
   verbs:
   - get
-  - list
-  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

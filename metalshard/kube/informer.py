@@ -1,0 +1,256 @@
+"""Caches that follow the API server by list and watch.
+
+An entry never goes back in time: not by a late event, and not by a late response to one of our own writes.
+`on_change(key, old, new)` runs in the read loop, so it only notes what to do; the server drops a slow reader.
+"""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Generic
+
+import msgspec
+import structlog
+
+from metalshard.crds.meta import Key, ObjectMeta
+from metalshard.crds.names import BUCKET_LABEL
+from metalshard.kube.client import Client, Unreadable
+from metalshard.kube.errors import ApiError, Expired
+from metalshard.kube.resources import Resource, T
+
+log = structlog.get_logger()
+
+FIRST_RETRY_SECONDS = 0.1
+LAST_RETRY_SECONDS = 3.0
+HEALTHY_WATCH_SECONDS = 5.0
+
+
+def without_annotations(item: T) -> T:
+    """A `keep` hook for Secrets' metadata, where `kubectl apply` leaves a copy of the values."""
+    return msgspec.structs.replace(item, metadata=msgspec.structs.replace(item.metadata, annotations={}))
+
+
+def _version(metadata: ObjectMeta) -> int:
+    # Versions of one resource are ordered integers: promised since Kubernetes 1.35, and true of etcd before.
+    return int(metadata.resource_version)
+
+
+@dataclass(slots=True)
+class _Stream:
+    namespace: str | None
+    cursor: int = 0
+    """Everything up to this version has been seen. 0 until the first list."""
+    stored: set[Key] | None = None
+    """While a list is under way, what our writes have stored since it began."""
+    listed_at: dict[str, int] = field(default_factory=dict)
+    """For each bucket, the version of the list that brought it in."""
+
+
+class Informer(Generic[T]):
+    """All objects of a kind in `namespaces`, or in the whole cluster if there are none.
+
+    `keep` slims an object before it is cached, or returns None to leave it out. An object that does not decode
+    is in `malformed` and not in `items`, and is announced with None as its new value.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource[T],
+        namespaces: Sequence[str] | None,
+        on_change: Callable[[Key, T | None, T | None], None],
+        selector: str = "",
+        *,
+        fields: str = "",
+        keep: Callable[[T], T | None] | None = None,
+    ) -> None:
+        self.items: dict[Key, T] = {}
+        self.malformed: dict[Key, Unreadable] = {}
+        self.synced = asyncio.Event()
+        self._client = client
+        self._resource = resource
+        self._on_change = on_change
+        self._selector = selector
+        self._fields = fields
+        self._keep = keep
+        scopes: Sequence[str | None] = namespaces or [None]
+        self._streams = {namespace: _Stream(namespace) for namespace in scopes}
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for stream in self._streams.values():
+                tasks.create_task(self._follow(stream))
+
+    def store(self, item: T) -> None:
+        """Cache the response to a write or a live read, unless the watch is already past it."""
+        stream = self._streams.get(None) or self._streams.get(item.metadata.namespace)
+        if stream and _version(item.metadata) > stream.cursor and self._is_news(stream, item.metadata):
+            if stream.stored is not None:
+                stream.stored.add(item.metadata.key)
+            self._put(item)
+
+    async def _follow(self, stream: _Stream) -> None:
+        delay = FIRST_RETRY_SECONDS
+        while True:
+            began = time.monotonic()
+            try:
+                await self._catch_up(stream)
+                if all(map(self._is_listed, self._streams.values())):
+                    self.synced.set()
+                await self._watch(stream)
+            except Expired:
+                stream.cursor = 0
+            except ApiError as error:
+                if delay == LAST_RETRY_SECONDS or error.code in (401, 403):
+                    log.warning("cannot follow the API", resource=self._resource.plural, error=str(error))
+                await asyncio.sleep(error.retry_after)
+            if time.monotonic() - began > HEALTHY_WATCH_SECONDS:
+                delay = FIRST_RETRY_SECONDS
+            await asyncio.sleep(delay * random.uniform(0.5, 1))
+            delay = min(2 * delay, LAST_RETRY_SECONDS)
+
+    async def _watch(self, stream: _Stream) -> None:
+        since = stream.cursor
+        events = self._client.watch(self._resource, stream.namespace, str(since), self._labels(), fields=self._fields)
+        async with aclosing(events):
+            async for event in events:
+                version = int(event.resource_version)
+                if (item := event.object) is None:
+                    pass
+                elif event.gone:
+                    if version >= self._cached_version(item.metadata.key):
+                        self._forget(item.metadata.key)
+                elif self._is_news(stream, item.metadata):
+                    self._put(item)
+                stream.cursor = version
+
+    async def _list(self, stream: _Stream, selector: str, *, whole: bool) -> int:
+        """Take in a snapshot once all of it has arrived. If it is `whole`, what it lacks is gone."""
+        found: dict[Key, T | Unreadable] = {}
+        stored = stream.stored = set()
+        try:
+            async for page in self._client.pages(self._resource, stream.namespace, selector, fields=self._fields):
+                version = int(page.resource_version)
+                found.update((kept.metadata.key, kept) for item in page.items if (kept := self._slim(item)))
+        finally:
+            stream.stored = None
+        newer = {key for key in stored if self._cached_version(key) > version}
+        if whole:
+            for key in [*self.items, *self.malformed]:
+                if stream.namespace in (None, key.namespace) and key not in found and key not in newer:
+                    self._forget(key)
+        for key, item in found.items():
+            if key not in newer and _version(item.metadata) != self._cached_version(key):
+                self._replace(item)
+        return version
+
+    async def _catch_up(self, stream: _Stream) -> None:
+        if not stream.cursor:
+            stream.cursor = await self._list(stream, self._labels(), whole=True)
+
+    def _labels(self) -> str:
+        return self._selector
+
+    def _is_listed(self, stream: _Stream) -> bool:
+        return stream.cursor > 0
+
+    def _is_news(self, stream: _Stream, metadata: ObjectMeta) -> bool:
+        return _version(metadata) > self._cached_version(metadata.key)
+
+    def _cached_version(self, key: Key) -> int:
+        cached = self.items.get(key) or self.malformed.get(key)
+        return _version(cached.metadata) if cached else 0
+
+    def _slim(self, item: T | Unreadable) -> T | Unreadable | None:
+        return item if self._keep is None or isinstance(item, Unreadable) else self._keep(item)
+
+    def _put(self, item: T | Unreadable) -> None:
+        if kept := self._slim(item):
+            self._replace(kept)
+        else:
+            self._forget(item.metadata.key)
+
+    def _replace(self, item: T | Unreadable) -> None:
+        key = item.metadata.key
+        old = self.items.get(key)
+        if isinstance(item, Unreadable):
+            self.items.pop(key, None)
+            self.malformed[key] = item
+        else:
+            self.malformed.pop(key, None)
+            self.items[key] = item
+        self._on_change(key, old, self.items.get(key))
+
+    def _forget(self, key: Key) -> None:
+        old = self.items.pop(key, None)
+        if self.malformed.pop(key, None) or old:
+            self._on_change(key, old, None)
+
+
+class BucketInformer(Informer[T]):
+    """The objects that are labelled with one of our buckets, by one watch however many buckets there are."""
+
+    _buckets: frozenset[str] = frozenset()
+    _following: tuple[asyncio.Task[None], ...] = ()
+    _reassigned: asyncio.Event | None = None
+
+    async def run(self) -> None:
+        while True:
+            self._reassigned = asyncio.Event()
+            async with asyncio.TaskGroup() as tasks:
+                streams = self._streams.values() if self._buckets else ()
+                self._following = tuple(tasks.create_task(self._follow(stream)) for stream in streams)
+                await self._reassigned.wait()
+
+    async def set_buckets(self, buckets: frozenset[int]) -> None:
+        """Forget what is in other buckets, and return once all that is in these is cached. `run` does the listing."""
+        wanted = frozenset(map(str, buckets))
+        lost, gained = self._buckets - wanted, wanted - self._buckets
+        self._buckets = wanted
+        if lost or gained:
+            for task in self._following:
+                task.cancel()
+            if self._reassigned:
+                self._reassigned.set()
+        if lost:
+            self._drop(lost)
+        if gained:
+            self.synced.clear()
+            await self.synced.wait()
+        elif not wanted:
+            self.synced.set()
+
+    def _drop(self, lost: frozenset[str]) -> None:
+        for stream in self._streams.values():
+            stream.listed_at = {bucket: at for bucket, at in stream.listed_at.items() if bucket not in lost}
+            if not stream.listed_at:
+                stream.cursor = 0
+        cached: list[T | Unreadable] = [*self.items.values(), *self.malformed.values()]
+        for item in cached:
+            if item.metadata.labels.get(BUCKET_LABEL) not in self._buckets:
+                self._forget(item.metadata.key)
+
+    async def _catch_up(self, stream: _Stream) -> None:
+        if not stream.cursor:
+            await super()._catch_up(stream)
+            stream.listed_at = dict.fromkeys(self._buckets, stream.cursor)
+        elif gained := self._buckets.difference(stream.listed_at):
+            # A wider watch does not send what newly matches. List that, and resume the rest where it stopped.
+            version = await self._list(stream, self._labels(gained), whole=False)
+            stream.listed_at.update(dict.fromkeys(gained, version))
+
+    def _labels(self, buckets: frozenset[str] = frozenset()) -> str:
+        ours = f"{BUCKET_LABEL} in ({','.join(sorted(buckets or self._buckets))})"
+        return f"{ours},{self._selector}" if self._selector else ours
+
+    def _is_listed(self, stream: _Stream) -> bool:
+        return stream.listed_at.keys() == self._buckets
+
+    def _is_news(self, stream: _Stream, metadata: ObjectMeta) -> bool:
+        bucket = metadata.labels.get(BUCKET_LABEL, "")
+        # An object that we relabel stays, with its new label, until the watch reports it gone.
+        ours = bucket in self._buckets or self._cached_version(metadata.key) > 0
+        return ours and _version(metadata) > stream.listed_at.get(bucket, 0) and super()._is_news(stream, metadata)

@@ -1,0 +1,14 @@
+"""All of the operator's settings. Field names are unique across groups, as each becomes a flag."""
+
+from msgspec import field
+
+from metalshard.settings.agent import AgentSettings
+from metalshard.settings.bmc import BmcSettings
+from metalshard.settings.core import CoreSettings
+from metalshard.settings.fleet import FleetSettings
+
+
+class Settings(CoreSettings, frozen=True, kw_only=True):
+    bmc: BmcSettings = field(default_factory=BmcSettings)
+    fleet: FleetSettings = field(default_factory=FleetSettings)
+    agent: AgentSettings = field(default_factory=AgentSettings)

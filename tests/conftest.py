@@ -10,6 +10,9 @@ from hypothesis import HealthCheck, settings
 from metalshard.bench.api import path
 from metalshard.bench.controlplane import ControlPlane
 from metalshard.bench.operator import Operator
+from metalshard.bench.sim.fleet import Fleet
+from metalshard.bench.sim.model import recorded
+from metalshard.bench.sim.thread import fleet_in_thread
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -64,6 +67,26 @@ def kubeconfig(cluster, namespace, tmp_path):
 @pytest.fixture
 def kubectl(cluster, namespace):
     return lambda *args, **options: cluster.kubectl("--namespace", namespace, *args, **options)
+
+
+@pytest.fixture
+async def fleet():
+    """An empty simulated fleet on this test's event loop, whose BMCs answer without delay."""
+    async with Fleet(delay=0) as fleet:
+        yield fleet
+
+
+@pytest.fixture
+def threaded_fleet():
+    """The same on a loop of its own, for tests that block or start an operator process."""
+    with fleet_in_thread(delay=0) as fleet:
+        yield fleet
+
+
+@pytest.fixture(scope="session")
+def dump(shared):
+    """Load a recorded machine by name, as a model for `fleet.add`."""
+    return lambda name: recorded(shared / "redfish-dumps" / f"{name.removesuffix('.json.gz')}.json.gz")
 
 
 @pytest.fixture

@@ -30,6 +30,8 @@ OPERATION_BYTES = 4 << 20
 OPERATION_SECONDS = 900
 
 _HOLES = (400, 403, 404, 405, 410, 501)
+# sushy-tools says the last, with a 500, of a machine that was given no storage.
+_NOT_THERE = ("ResourceMissingAtURI", "ResourceNotFound", "Error finding")
 
 
 @dataclass(slots=True)
@@ -136,6 +138,8 @@ class Client:
             return Doc()
         reply = await self.request("GET", path, limit=limit)
         if reply.status in _HOLES and not issubclass(reply.remedy()[0], Passing):
+            return Doc()
+        if reply.status == 500 and reply.mentions(*_NOT_THERE):
             return Doc()
         return self.document(reply)
 

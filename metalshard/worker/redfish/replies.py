@@ -83,7 +83,8 @@ class Reply:
 
     def complaint(self, secrets: Iterable[str]) -> str:
         """Return the status and the BMC's own explanation, without URLs or anything secret that it echoes."""
-        first = next(iter(self.messages()), Doc())
+        messages = self.messages()
+        first = next((each for each in messages if each.text("Message")), messages[0] if messages else Doc())
         said = ": ".join(filter(None, (first.text("MessageId"), first.text("Message", MAX_URL))))
         said = _URL.sub("<url>", said)
         for secret in sorted({*secrets, *_secrets_in(self.sent)} - {""}, key=len, reverse=True):

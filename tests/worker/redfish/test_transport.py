@@ -43,10 +43,12 @@ async def test_requests_are_capped_and_spare_connections_closed(fleet, reach, mo
 async def test_requests_past_the_burst_wait(fleet, reach, make_pool, monkeypatch):
     monkeypatch.setattr("metalshard.worker.redfish.login.LOGOUT_SECONDS", 0.01)
     sim = fleet.add()
-    machine = reach(sim, make_pool(bmc_burst=2, bmc_rate=0.001))
+    pool = make_pool(bmc_burst=2, bmc_rate=0.001)
+    machine = reach(sim, pool)
     await machine.system()
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(machine.system(), 0.2)
+    await pool.close()
     assert sim.counters.requests == 2
 
 

@@ -104,7 +104,7 @@ class Membership:
                 if self._acquiring.cancelled():
                     await self._tenant.release(gained)
                     self._hold(wanted - gained, "released", len(gained))
-                self._acquiring = None
+                self._acquiring, self._report_due = None, 0.0
             else:
                 await self._work.wait()
 

@@ -1,16 +1,19 @@
 """A light blocking client for the Kubernetes API, in plain dictionaries. Safe in threads and under gevent."""
 
 import asyncio
-import ssl
+import threading
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import orjson
 import urllib3
 
 from metalshard.bench.errors import LabError
+from metalshard.kube import credentials
+from metalshard.kube.errors import ConfigError
 
 Json = dict[str, Any]
 
@@ -35,29 +38,10 @@ class Refused(LabError):
 
 
 class Api:
-    def __init__(self, server: str, tls: ssl.SSLContext, authorization: str = "", tls_name: str | None = None) -> None:
-        self.server, self.tls, self.tls_name = server.rstrip("/"), tls, tls_name
-        self.headers = {"User-Agent": "metalshard-lab"} | ({"Authorization": authorization} if authorization else {})
-        # Only 429 is retried: it says that the request was not carried out.
-        retries = urllib3.Retry(10, connect=0, read=0, other=0, allowed_methods=None, status_forcelist=[429])
-        self._pool = urllib3.PoolManager(maxsize=64, ssl_context=tls, server_hostname=tls_name, retries=retries)
-
-    @classmethod
-    def from_kubeconfig(cls, kubeconfig: Path | None, context: str | None = None) -> Self:
-        from kubernetes_asyncio import client, config
-
-        found = client.Configuration()
-        try:
-            asyncio.run(config.load_kube_config(kubeconfig and str(kubeconfig), context, found, persist_config=False))
-        except config.ConfigException as error:
-            raise LabError(f"cannot use {kubeconfig or 'the kubeconfig'}: {error}") from error
-        tls = ssl.create_default_context(cafile=found.ssl_ca_cert)
-        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # kubectl accepts a CA that has no key usage.
-        if not found.verify_ssl:
-            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        if found.cert_file:
-            tls.load_cert_chain(found.cert_file, found.key_file)
-        return cls(found.host, tls, found.api_key.get("BearerToken", ""), found.tls_server_name)
+    def __init__(self, kubeconfig: Path | None, context: str | None = None) -> None:
+        self._source = kubeconfig, context
+        self._lock = threading.Lock()
+        self._load()
 
     def get(self, path: str) -> Json:
         return self.send("GET", path)
@@ -120,19 +104,41 @@ class Api:
             time.sleep(0.05)
         return created
 
+    def _load(self) -> None:
+        try:
+            with ThreadPoolExecutor(1) as thread:  # The caller may be running an event loop of its own.
+                self._credentials = found = thread.submit(asyncio.run, credentials.load(*self._source)).result()
+        except ConfigError as error:
+            raise LabError(str(error)) from error
+        self._headers = {"User-Agent": "metalshard-lab"}
+        if found.authorization:
+            self._headers["Authorization"] = found.authorization
+        options: dict[str, Any] = {
+            "maxsize": 64,
+            "ssl_context": credentials.ssl_context(found.trust),
+            "cert_reqs": "NONE" if found.trust.insecure else "REQUIRED",
+            "server_hostname": found.server_name,
+            # Only 429 is retried: it says that the request was not carried out.
+            "retries": urllib3.Retry(10, connect=0, read=0, other=0, allowed_methods=None, status_forcelist=[429]),
+        }
+        self._pool = urllib3.ProxyManager(found.proxy, **options) if found.proxy else urllib3.PoolManager(**options)
+
     def _open(self, method: str, path: str, body: Json | None = None, stream: bool = False) -> urllib3.BaseHTTPResponse:
+        with self._lock:
+            if time.time() > self._credentials.stale_at:
+                self._load()
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         try:
             response = self._pool.request(
                 method,
-                self.server + path,
+                self._credentials.server.rstrip("/") + path,
                 body=None if body is None else orjson.dumps(body),
-                headers=self.headers | {"Content-Type": content_type},
+                headers=self._headers | {"Content-Type": content_type},
                 timeout=urllib3.Timeout(connect=10, read=120),
                 preload_content=not stream,
             )
         except urllib3.exceptions.HTTPError as error:
-            raise LabError(f"cannot reach the API server at {self.server}: {error}") from error
+            raise LabError(f"cannot reach the API server at {self._credentials.server}: {error}") from error
         if response.status >= 400:
             raise Refused(response.status, f"{method} {path}: {response.status} {response.data.decode()}")
         return response

@@ -6,7 +6,6 @@ Without controllers nothing collects garbage or empties a deleted namespace.
 import base64
 import secrets
 import shutil
-import ssl
 import subprocess
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -21,15 +20,10 @@ from metalshard.bench.api import Api, Json, path
 from metalshard.bench.binaries import binary
 from metalshard.bench.errors import LabError
 from metalshard.bench.process import Child, free_port
+from metalshard.crds.generate import crd_documents
 
 _MEMORY = Path("/dev/shm")
 _MEMORY_NEEDED = 2 << 30
-
-
-def our_crds() -> list[Json]:
-    from metalshard.crds.generate import crd_documents
-
-    return list(crd_documents())
 
 
 class ControlPlane:
@@ -52,17 +46,16 @@ class ControlPlane:
         self.authority = trustme.CA()
         self.url = f"https://{address}:{self._port}"
         self.token = secrets.token_urlsafe()
-        tls = ssl.create_default_context(cadata=self.authority.cert_pem.bytes().decode())
-        self.api = Api(self.url, tls, f"Bearer {self.token}")
 
     def __enter__(self) -> Self:
         roomy = _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > _MEMORY_NEEDED
         self.folder = Path(tempfile.mkdtemp(prefix="metalshard-lab-", dir=_MEMORY if roomy else None))
         try:
             self._write_credentials()
+            self.api = Api(self.kubeconfig)
             self._start_etcd()
             self.start_apiserver()
-            self.api.install_crds(our_crds() if self._crds is None else self._crds)
+            self.api.install_crds(crd_documents() if self._crds is None else self._crds)
         except BaseException:
             self.__exit__()
             raise
@@ -96,8 +89,8 @@ class ControlPlane:
 
     def kubectl(self, *args: object, input: str | None = None, check: bool = True) -> subprocess.CompletedProcess[str]:
         command = [binary("kubectl", self._binaries), "--kubeconfig", self.kubeconfig]
-        command += ["--cache-dir", self.folder / "kubectl", *map(str, args)]
-        done = subprocess.run(command, input=input or "", capture_output=True, text=True, timeout=120)
+        command += ["--cache-dir", self.folder / "kubectl", *args]
+        done = subprocess.run(list(map(str, command)), input=input or "", capture_output=True, text=True, timeout=120)
         if check and done.returncode:
             raise LabError(f"kubectl {' '.join(map(str, args))} failed: {done.stderr}")
         return done
@@ -124,7 +117,6 @@ class ControlPlane:
             f"--service-account-key-file={self.folder / 'accounts.pem'}",
             f"--service-account-signing-key-file={self.folder / 'accounts.pem'}",
             "--service-cluster-ip-range=10.96.0.0/16",
-            "--disable-admission-plugins=ServiceAccount",  # No controller makes the accounts that it waits for.
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             *self._flags,
         )

@@ -4,6 +4,9 @@ from typing import Any
 
 from metalshard.bench.api import METAL3, Json
 
+LIVE_ISO = {"url": "http://images.example/live.iso", "format": "live-iso"}
+"""A simulated BMC notes the URL and downloads nothing."""
+
 
 def secret(name: str, username: str = "admin", password: str = "password", **data: str) -> Json:
     return {

@@ -200,14 +200,16 @@ def test_stock_sushy_boots_an_iso(threaded_fleet, request, tmp_path, name):
     machine = threaded_fleet.add(name and request.getfixturevalue("dump")(name))
     machine.power = "Off"
     (tmp_path / "ca.crt").write_text(threaded_fleet.ca_pem)
-    root = sushy.Sushy(f"{machine.origin}/redfish/v1", "admin", "password", verify=str(tmp_path / "ca.crt"))
+    auth = sushy.auth.SessionAuth("admin", "password")
+    root = sushy.Sushy(f"{machine.origin}/redfish/v1", auth=auth, verify=str(tmp_path / "ca.crt"))
     system = root.get_system(machine.model.system)
     slots = (system.managers[0] if name else system).virtual_media.get_members()
     slots = [s for s in slots if sushy.VirtualMediaType.CD in s.media_types and s.identity[0] != "R"]
     slots[0].insert_media(ISO)
     system.set_system_boot_options(sushy.BootSource.CD, enabled=sushy.BootSourceOverrideEnabled.ONCE)
     system.reset_system(sushy.ResetType.ON)
-    assert (machine.booted.medium, machine.booted.url) == ("cd", ISO)
+    auth.close()
+    assert (machine.booted.medium, machine.booted.url, machine.sessions) == ("cd", ISO, {})
 
 
 def test_a_fleet_in_its_own_process_is_steered(tmp_path_factory):

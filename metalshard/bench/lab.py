@@ -1,0 +1,148 @@
+"""The whole lab: a cluster, a namespace, simulated machines and an operator, taken down in order."""
+
+import contextlib
+import shutil
+import signal
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from metalshard.bench import guest, manifests
+from metalshard.bench.api import Api, Json, path
+from metalshard.bench.binaries import binary
+from metalshard.bench.controlplane import ControlPlane
+from metalshard.bench.errors import LabError
+from metalshard.bench.operator import Operator
+from metalshard.bench.process import Child
+from metalshard.bench.sim.control import FleetProcess, Snapshot
+from metalshard.bench.sim.fleet import LOOPBACK
+from metalshard.bench.sim.quirks import PROFILES
+from metalshard.bench.watch import HostWatch
+
+_WRITERS = 16
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Setup:
+    kubeconfig: Path | None = None
+    context: str | None = None
+    """With this or a kubeconfig, the lab uses that cluster and starts none."""
+    binaries: Path | None = None
+    workers: int = 0
+    profile: str = "ideal"
+    bmc_network: str = LOOPBACK
+    running_operator: bool = False
+    """Start no operator: one already watches every namespace of the cluster."""
+
+    def __post_init__(self) -> None:
+        if self.running_operator and not (self.kubeconfig or self.context):
+            raise LabError("--running-operator needs the cluster that it runs on: pass --kubeconfig or --context")
+
+
+class Lab:
+    """A context manager. It starts with no machines, and no operator until `start_operator`."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.plane: ControlPlane | None = None
+        self.operators: list[Child] = []
+        self.writes: Counter[str] = Counter()
+        """The API writes that the lab itself has sent, by resource."""
+        self._started = 0
+        self._writers = threading.Semaphore(_WRITERS)
+
+    def __enter__(self) -> Self:
+        setup = self.setup
+        with contextlib.ExitStack() as stack:
+            self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="metalshard-lab-")))
+            if setup.kubeconfig or setup.context:
+                self.api = Api(setup.kubeconfig, setup.context)
+                self.namespace = stack.enter_context(guest.borrowed_namespace(self.api))
+                flags = [f"--kubeconfig={setup.kubeconfig or ''}", f"--context={setup.context or ''}"]
+                # The operator keeps its Leases in its kubeconfig's namespace, where no other operator may see them.
+                self.kubeconfig = guest.write_kubeconfig([self.kubectl, *flags], self.namespace, self.folder / "config")
+            else:
+                self.plane = stack.enter_context(ControlPlane(binaries=setup.binaries))
+                self.api, self.kubeconfig, self.namespace = self.plane.api, self.plane.kubeconfig, "default"
+            self.fleet = FleetProcess(self.folder, network=setup.bmc_network, **PROFILES[setup.profile])
+            stack.callback(self.fleet.kill)
+            self.ca_file = self.folder / "bmc-ca.crt"
+            self.ca_file.write_text(self.fleet.ca_pem)
+            stack.callback(self.kill_operators)
+            self.watch = HostWatch(self.api, self.namespace)
+            stack.callback(self.watch.stop)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def kubectl(self) -> Path:
+        own = (self.setup.kubeconfig or self.setup.context) and shutil.which("kubectl")
+        return Path(own) if own else binary("kubectl", self.setup.binaries)
+
+    def check(self) -> None:
+        """Raise if one of the lab's processes has died."""
+        if self.plane:
+            self.plane.check()
+        for child in (self.fleet, *self.operators):
+            child.check()
+
+    def start_operator(self, wait: bool = True) -> Operator:
+        flags: list[object] = ["--namespaces", self.namespace, "--workers", self.setup.workers]
+        flags += ["--bmc-ca-file", self.ca_file]
+        flags += ["--no-takedown-budget"]  # It would spread a benchmark's deprovisioning over hours.
+        self._started += 1
+        operator = Operator(self.kubeconfig, self.folder / f"operator-{self._started}.log", flags)
+        self.operators.append(operator)
+        if wait:
+            operator.wait_until(operator.ready)
+        return operator
+
+    def kill_operators(self) -> None:
+        while self.operators:
+            self.operators.pop().kill()
+
+    def create_secret(self, machine: Snapshot) -> None:
+        trust = {"ca.crt": self.fleet.ca_pem} if self.setup.running_operator else {}
+        secret = manifests.secret(f"{machine.name}-bmc", machine.username, machine.password, **trust)
+        self._write("POST", "secrets", body=secret)
+
+    def create_host(self, machine: Snapshot, inspect: bool) -> None:
+        mode = "fast" if inspect else "disabled"
+        host = manifests.host(machine.name, machine.address, machine.mac, inspectionMode=mode)
+        self._write("POST", "baremetalhosts", body=host)
+
+    def edit_host(self, name: str, **spec: Any) -> None:
+        self._write("PATCH", "baremetalhosts", name, {"spec": spec})
+
+    def delete_host(self, name: str) -> None:
+        self._write("DELETE", "baremetalhosts", name)
+
+    def _write(self, method: str, plural: str, name: str = "", body: Json | None = None) -> None:
+        with self._writers:
+            self.writes[plural] += 1
+            self.api.send(method, path(plural, self.namespace, name), body)
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """Turn the first SIGINT, SIGTERM or SIGHUP into KeyboardInterrupt, and ignore the rest so that clean-up ends."""
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    before = [signal.signal(number, interrupt) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)

@@ -1,0 +1,115 @@
+"""What a scenario works with: a lab, locust users, and a measurement around whatever it does."""
+
+import contextlib
+import functools
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+import gevent.pool
+from locust import User, task
+from locust.env import Environment
+from locust.exception import StopUser
+
+from metalshard.bench.actions import Actions
+from metalshard.bench.errors import LabError
+from metalshard.bench.lab import Lab
+from metalshard.bench.meters import LEASES, Meters
+from metalshard.bench.results import Latency, Result
+from metalshard.bench.sim.control import Snapshot
+
+T = TypeVar("T")
+
+
+class _Errand(User):
+    """A user who does one thing and leaves."""
+
+    work: Callable[[], object]
+
+    @task
+    def run_errand(self) -> None:
+        self.work()
+        raise StopUser
+
+
+class Trial:
+    result: Result
+    """Of the latest measurement."""
+
+    def __init__(self, lab: Lab, size: int, duration: float) -> None:
+        self.lab, self.size, self.duration = lab, size, duration
+        self._environment = Environment(catch_exceptions=False)
+        self._environment.events.request.add_listener(self._record)  # type: ignore[no-untyped-call]
+        self.actions = Actions(lab, self._environment.events.request.fire)
+        self._meters = Meters(lab)
+        self._samples: list[float] = []
+        self._failures: Counter[str] = Counter()
+
+    def swarm(self, work: Callable[[T], object], subjects: Iterable[T]) -> None:
+        """Start a user for each subject, and wait for all of them."""
+        users, greenlets = gevent.pool.Group(), []
+        try:
+            for subject in subjects:
+                user = _Errand(self._environment)
+                user.work = functools.partial(work, subject)
+                greenlets.append(user.start(users))
+            while not users.join(timeout=1):
+                self.lab.check()
+        finally:
+            users.kill()
+        for greenlet in greenlets:
+            greenlet.get()
+
+    def new_machines(self) -> list[Snapshot]:
+        """Remove any hosts, and return a fleet of machines that have Secrets and are not yet enrolled."""
+        self.prepare(self.actions.delete, list(self.lab.watch.hosts))
+        machines = self.lab.fleet.add(self.size)
+        self.swarm(self.lab.create_secret, machines)
+        return machines
+
+    def hosts(self) -> list[str]:
+        """Return the names of a fleet of available hosts, enrolling one if there is none."""
+        if not self.lab.watch.hosts:
+            self.prepare(self.actions.enrol, self.new_machines())
+        return sorted(self.lab.watch.hosts)
+
+    def prepare(self, action: Callable[[T], object], subjects: Iterable[T]) -> None:
+        """Swarm outside a measurement, where a failure leaves nothing worth measuring."""
+        self._failures.clear()
+        self.swarm(action, subjects)
+        if self._failures:
+            raise LabError(f"could not prepare the scenario: {next(iter(self._failures))}")
+
+    @contextlib.contextmanager
+    def measure(self, settle: bool = True) -> Iterator[None]:
+        meters, lab = self._meters, self.lab
+        writes, own, bmcs, cpu = meters.settled_writes(), lab.writes.copy(), lab.fleet.counters(), meters.cpu()
+        self._samples.clear()
+        self._failures.clear()
+        started = time.monotonic()
+        yield
+        seconds = time.monotonic() - started
+        written = meters.settled_writes() if settle else meters.writes()
+        spent, measured, asked = meters.cpu(), time.monotonic() - started, lab.fleet.counters()
+        lab.check()
+        written = None if written is None or writes is None else written - writes - (lab.writes - own)
+        leases = None if written is None else written.pop(LEASES, 0)
+        self.result = Result(
+            seconds=round(seconds, 3),
+            measured_seconds=round(measured, 3),
+            latency=Latency.of(self._samples) if self._samples else None,
+            failures=dict(self._failures),
+            cpu_seconds={part: round(total - cpu.get(part, 0), 3) for part, total in spent.items()},
+            pss_mib={part: round(size, 1) for part, size in meters.memory().items()},
+            api_writes=None if written is None else dict(written),
+            lease_writes=leases,
+            bmc_requests=asked.requests - bmcs.requests,
+            bmc_connections=asked.connections - bmcs.connections,
+        )
+
+    def _record(self, name: str, response_time: float, exception: Exception | None, **_: object) -> None:
+        if exception:
+            self._failures[f"{name}: {exception}"] += 1
+        else:
+            self._samples.append(response_time / 1000)

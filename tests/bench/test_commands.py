@@ -1,0 +1,86 @@
+"""The demo and the benchmark, small, as users run them."""
+
+import csv
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+import metalshard.bench
+from metalshard.bench.process import Child
+from metalshard.bench.results import Latency
+
+SHARDCTL = [sys.executable, "-m", "metalshard.shardctl"]
+
+
+def run(*command):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=280)
+
+
+def test_the_demos_commands_work_and_stopping_it_leaves_nothing(tmp_path):
+    demo = Child("the demo", [*SHARDCTL, "demo", "--hosts", 3, "--workers", 1], tmp_path / "log")
+    try:
+        demo.wait_until(lambda: "Ctrl-C" in demo.log.read_text(), 200)
+        commands = [line for line in demo.log.read_text().splitlines() if " --kubeconfig " in line]
+        outputs = [subprocess.check_output(command, shell=True, text=True) for command in commands]
+        assert outputs[0].count("available") == 3
+        demo.wait_until(lambda: "provisioned" in subprocess.check_output(commands[0], shell=True, text=True))
+        demo.wait_until(lambda: "node-00000: VirtualMedia.InsertMedia: insert" in demo.log.read_text())
+        children = psutil.Process(demo.pid).children(recursive=True)
+    finally:
+        demo.stop()
+    assert demo.process.returncode == 0
+    left = psutil.wait_procs(children, timeout=0)[1]
+    assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
+    folders = set(re.findall(r"/\S*metalshard-lab-\w+", demo.log.read_text()))
+    assert [Path(folder).exists() for folder in folders] == [False, False]
+
+
+def test_the_benchmark_reports_beside_the_floor(tmp_path):
+    done = run(*SHARDCTL, "bench", "storm", "enrol", "--hosts", 4, "--workers", 1, "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    enrol, storm = json.loads((tmp_path / "report.json").read_text())["rows"]
+    assert enrol["operator"]["latency"]["count"] == storm["operator"]["latency"]["count"] == 4
+    assert storm["floor"]["api_writes"] == {"baremetalhosts/status": 4}
+    assert set(enrol["operator"]["cpu_seconds"]) == {"operator", "control plane", "simulator"}
+    assert (tmp_path / "report.html").read_text().count("<polyline") == 4
+
+
+def test_plain_locust_enrols_hosts_in_an_existing_cluster(start_cluster, tmp_path):
+    locustfile = Path(metalshard.bench.__file__).with_name("locustfile.py")
+    flags = ["--headless", "--users", 2, "--spawn-rate", 2, "--operator-workers", 1, "--csv", tmp_path / "run"]
+    command = [sys.executable, "-m", "locust", "-f", locustfile, "--kubeconfig", start_cluster().kubeconfig, *flags]
+    locust, stats = Child("locust", command, tmp_path / "log"), tmp_path / "run_stats.csv"
+
+    def requests():
+        rows = csv.DictReader(stats.read_text().splitlines()) if stats.exists() else []
+        return {row["Name"]: (row["Request Count"], row["Failure Count"]) for row in rows}
+
+    try:
+        locust.wait_until(lambda: requests().get("enrol") == ("2", "0"), 200)
+    finally:
+        locust.stop()
+    assert locust.process.returncode == 0, locust.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["bench", "sprint"], "sprint is not a scenario"),
+        (["bench", "--running-operator"], "pass --kubeconfig or --context"),
+        (["demo", "--binaries", Path(__file__).parent], "holds no executable named etcd"),
+    ],
+    ids=["unknown scenario", "no cluster to drive", "no binaries"],
+)
+def test_bad_arguments_are_named(arguments, message):
+    done = run(*SHARDCTL, *arguments)
+    assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+def test_percentiles_are_by_nearest_rank():
+    latency = Latency.of(range(200, 0, -1))
+    assert (latency.percentiles[0], latency.p50, latency.p90, latency.p99, latency.max) == (1, 100, 180, 198, 200)

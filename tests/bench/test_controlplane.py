@@ -32,12 +32,14 @@ def test_a_borrowed_cluster_is_left_as_it_was_found(start_cluster):
     [theirs] = [crd for crd in guest.crd_documents() if crd["spec"]["names"]["kind"] == "BareMetalHost"]
     api = start_cluster([theirs]).api
     api.create(path("baremetalhosts", "default"), host("theirs"))
-    before = [(crd["metadata"]["uid"], crd["metadata"]["generation"]) for crd in api.items(CRDS)]
+
+    def crds():
+        return [(crd["metadata"]["uid"], crd["metadata"]["generation"]) for crd in api.items(CRDS)]
+
+    before = crds()
     with guest.borrowed_namespace(api) as namespace:
         api.create(path("baremetalhosts", namespace), host("ours", metadata={"finalizers": ["example.com/held"]}))
-    eventually_sync(
-        lambda: [(crd["metadata"]["uid"], crd["metadata"]["generation"]) for crd in api.items(CRDS)] == before
-    )
+    eventually_sync(lambda: crds() == before)
     assert [each["metadata"]["name"] for each in api.items(path("baremetalhosts"))] == ["theirs"]
     assert api.get(path("namespaces", name=namespace))["status"]["phase"] == "Terminating"
 

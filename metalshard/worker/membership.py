@@ -50,7 +50,7 @@ class Membership:
         self._was_closed = "starting"
         self._report_due = 0.0
         self._work = Bell()
-        self._shard = Shard(self._objection, seat.bell.ring)
+        self._shard = Shard(self._objection, seat.bell.ring, seat.holder)
         self._tenant = tenant(self._shard)
 
     async def run(self) -> None:
@@ -64,6 +64,7 @@ class Membership:
                 await asyncio.wait([renewals])
                 await self._tenure.release()
                 self._tenure, self._briefed_term = self._new_tenure(), 0
+            await self._tenant.close()
             for helper in helpers:
                 helper.cancel()
 

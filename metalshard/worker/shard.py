@@ -25,8 +25,11 @@ class Tenant(Protocol):
     async def release(self, buckets: frozenset[int]) -> None:
         """Give up these buckets, and return once their tasks have exited."""
 
+    async def close(self) -> None:
+        """Finish what could wait until after the last handover."""
+
     def wake_all(self) -> None:
-        """Look at every host again: the fence has reopened."""
+        """Look again at every host that may have been held up: the fence has reopened."""
 
     def report(self) -> Report:
         """Sum up the hosts. Called for each renewal."""
@@ -35,7 +38,11 @@ class Tenant(Protocol):
 class Shard:
     """The fence. `objection` gives the reason, other than a freeze, why it is closed, or "" if there is none."""
 
-    def __init__(self, objection: Callable[[], str] = lambda: "", on_quiet: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, objection: Callable[[], str] = lambda: "", on_quiet: Callable[[], None] = lambda: None, identity: str = ""
+    ) -> None:
+        self.identity = identity
+        """Names the worker to BMCs, for their audit logs."""
         self.freeze = Freeze()
         self.share = 1.0
         """Our part of the fleet's buckets, by which fleet-wide rates are split."""

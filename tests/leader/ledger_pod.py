@@ -37,6 +37,9 @@ class LedgerTenant:
         await asyncio.sleep(0.1)  # Tasks take time to exit, and write meanwhile.
         self.buckets -= buckets
 
+    async def close(self):
+        pass
+
     def wake_all(self):
         note(time.monotonic(), "wake", ())
 

@@ -1,0 +1,67 @@
+"""Software RAID: delete the arrays that there are, wipe the new ones' members, and create them."""
+
+import hashlib
+
+import msgspec
+from msgspec.structs import replace
+
+from metalshard.crds import names
+from metalshard.crds.deployment import Raid, SoftwareRaidVolume
+from metalshard.worker.agent import disks
+from metalshard.worker.agent.orders import Array, CreateArrays, DeleteArrays, EraseMetadata, Order
+from metalshard.worker.faults import Standing
+from metalshard.worker.lifecycle.agent import boots, cleaning, jobs
+from metalshard.worker.lifecycle.agent.boots import Agent
+from metalshard.worker.lifecycle.agent.operations import ReadAgentInventory
+from metalshard.worker.lifecycle.status import amend
+from metalshard.worker.lifecycle.steps import Remember, Step
+from metalshard.worker.lifecycle.view import View
+
+
+def built(view: View) -> tuple[SoftwareRaidVolume, ...]:
+    raid = view.status.provisioning.raid
+    return (raid.software_raid_volumes if raid else None) or ()
+
+
+def to_build(view: View) -> tuple[SoftwareRaidVolume, ...] | None:
+    """Return the volumes to build, or None if there is no work. A spec that lists none keeps what there is."""
+    wanted = view.spec.raid.software_raid_volumes if view.spec.raid else None
+    return wanted if wanted != built(view) or view.record.stale_arrays else None
+
+
+def build(view: View, volumes: tuple[SoftwareRaidVolume, ...]) -> Step:
+    disks.check_volumes(volumes)
+    cleaning.spare_hints(view)
+    agent = boots.running(view)
+    if not isinstance(agent, Agent):
+        return agent
+    purpose = "raid " + hashlib.blake2b(msgspec.json.encode(volumes), digest_size=4).hexdigest()
+    job = jobs.current(agent, purpose)
+    if job is None:
+        if step := jobs.await_idle(agent):
+            return step
+        steps = [DeleteArrays.step, EraseMetadata.step, CreateArrays.step] if volumes else [DeleteArrays.step]
+        return jobs.begin(view, agent, purpose, steps, replace(view.record, stale_arrays=True))
+    recorded = view.status.provisioning
+    raid = replace(recorded.raid or Raid(), software_raid_volumes=volumes)
+    return (
+        jobs.advance(view, agent, job, lambda step: _order(view, agent, volumes, step))
+        or amend(view, provisioning=replace(recorded, raid=raid))
+        or Remember(replace(jobs.ended(view.record), stale_arrays=False, setback=None))
+    )
+
+
+def _order(view: View, agent: Agent, volumes: tuple[SoftwareRaidVolume, ...], step: str) -> Order:
+    """The whole layout is worked out for every step, so one that cannot be built stops the first."""
+    found, spared = view.read(ReadAgentInventory(agent.endpoint)).disks, cleaning.spared(view, agent)
+    arrays = tuple(Array(each.level, each.size_gibibytes, disks.members(each, found, spared)) for each in volumes)
+    if step == DeleteArrays.step:
+        if spared and len(disks.arrays(found)) > len(built(view)):
+            raise Standing(
+                f"Building software RAID deletes every array, and one may lie on a disk of {names.SPARE_DISKS}"
+            )
+        return DeleteArrays()
+    if step == EraseMetadata.step:
+        members = {name for array in arrays for name in array.members}
+        return EraseMetadata(tuple(disk.name for disk in found if disk.name not in members))
+    return CreateArrays(arrays)

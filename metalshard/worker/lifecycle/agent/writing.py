@@ -1,0 +1,105 @@
+"""Putting an image on a disk, or running a custom deploy step in its place, with the cleaning that comes first."""
+
+from msgspec.structs import replace
+
+from metalshard.crds.deployment import RootDeviceHints
+from metalshard.worker.agent import disks
+from metalshard.worker.agent.orders import AddBootEntry, EraseMetadata, Flush, Order, RunDeployStep, WriteImage
+from metalshard.worker.agent.values import CheckedImage, DeployStep, Job
+from metalshard.worker.faults import Standing, Unsupported
+from metalshard.worker.lifecycle.agent import boots, cleaning, jobs, raid
+from metalshard.worker.lifecycle.agent.boots import Agent
+from metalshard.worker.lifecycle.agent.operations import (
+    CheckImage,
+    ReadAgentInventory,
+    ReadConfigDrive,
+    ReadDeploySteps,
+)
+from metalshard.worker.lifecycle.record import Deployment
+from metalshard.worker.lifecycle.steps import Remember, Step
+from metalshard.worker.lifecycle.view import View
+
+PURPOSE = "deploy"
+MAIN_PRIORITY = 80
+
+
+def check(view: View) -> None:
+    """Raise what is wrong with the image, the Secrets or the spared disks."""
+    cleaning.spare_hints(view)
+    view.read(ReadConfigDrive())
+    _image(view)
+
+
+def write(view: View, deployment: Deployment) -> Step:
+    """The last step records the deployment as written, and ends the boot."""
+    agent = boots.running(view)
+    if not isinstance(agent, Agent):
+        return agent
+    if job := jobs.current(agent, PURPOSE):
+        step = jobs.advance(view, agent, job, lambda step: _order(view, agent, job, step))
+        return step or Remember(replace(view.record, agent=None, deployment=replace(deployment, written=True)))
+    if step := jobs.await_idle(agent):
+        return step
+    check(view)  # The boot took minutes.
+    record = replace(
+        view.record, clean=False, stale_arrays=bool(raid.built(view)), deployment=replace(deployment, writing=True)
+    )
+    return jobs.begin(view, agent, PURPOSE, _steps(view, agent), record, _root(view, agent))
+
+
+def _method(view: View) -> str:
+    return view.spec.custom_deploy.method if view.spec.custom_deploy else ""
+
+
+def _image(view: View) -> CheckedImage | None:
+    image = view.spec.image
+    if image is None or not image.url:
+        return None
+    # What a custom step makes of its image is its own affair.
+    if _method(view):
+        return CheckedImage(image.url, image.format or "", "", image.checksum)
+    return view.read(CheckImage(image))
+
+
+def _steps(view: View, agent: Agent) -> list[str]:
+    method = _method(view)
+    main = method or WriteImage.step.partition(":")[2]
+    offered = {step.name: step for step in reversed(view.read(ReadDeploySteps(agent.endpoint)))}
+    if main not in offered:
+        raise Unsupported(f"The agent image has no deploy step named {main[:64]!r}")
+    offered[main] = DeployStep(main, MAIN_PRIORITY, offered[main].reboots)
+    chosen = sorted((step for step in offered.values() if step.priority > 0), key=lambda step: -step.priority)
+    if reboots := [step.name for step in chosen if step.reboots]:
+        raise Unsupported(f"The agent's deploy step {reboots[0][:64]!r} asks for a reboot, which is not supported")
+    steps = [f"deploy:{step.name}" for step in chosen]
+    if not method and view.read(ReadAgentInventory(agent.endpoint)).boot.current_boot_mode == "uefi":
+        steps.append(AddBootEntry.step)
+    erase = [EraseMetadata.step] if cleaning.wanted(view) and not view.record.clean else []
+    return [*erase, *steps, Flush.step]
+
+
+def _root(view: View, agent: Agent) -> str:
+    found, spared = view.read(ReadAgentInventory(agent.endpoint)).disks, cleaning.spared(view, agent)
+    hints = view.status.provisioning.root_device_hints or RootDeviceHints()
+    if view.spec.root_device_hints is None:
+        if volumes := raid.built(view):
+            return disks.root_array(volumes, found)
+        # A custom step may need no disk. If it does need this one, it fails by itself.
+        if _method(view) and hints.device_name and all(disk.name != hints.device_name for disk in found):
+            return hints.device_name
+    return disks.root_disk(hints, found, spared)
+
+
+def _order(view: View, agent: Agent, job: Job, step: str) -> Order | None:
+    if step == EraseMetadata.step:
+        return EraseMetadata(cleaning.spared(view, agent)) if cleaning.wanted(view) else None
+    if step == AddBootEntry.step:
+        return AddBootEntry()
+    if step == Flush.step:
+        return Flush()
+    if job.root in cleaning.spared(view, agent):
+        raise Standing(f"The root disk {job.root} has been spared meanwhile")
+    image, drive = _image(view), view.read(ReadConfigDrive())
+    if step == WriteImage.step and image:
+        return WriteImage(f"{agent.record.boot}-{job.base}", image, job.root, drive)
+    return RunDeployStep(step.partition(":")[2], image, job.root, drive, cleaning.wanted(view))

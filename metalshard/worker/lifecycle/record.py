@@ -1,0 +1,78 @@
+"""The progress that Metal3's status has no field for, as stored in the host's record annotation.
+
+Times are on `View.clock`, which stands still while the fleet is frozen.
+"""
+
+import msgspec
+
+from metalshard.crds import names
+from metalshard.crds.grant import Asking
+from metalshard.crds.meta import Model, ObjectMeta, Time
+from metalshard.worker.agent.values import AgentRecord
+from metalshard.worker.lifecycle.firmware_record import FirmwareRecord
+from metalshard.worker.machine import Reset
+
+
+class PowerRequest(Model, frozen=True, kw_only=True):
+    """A change of power that has been asked for and not yet seen."""
+
+    reset: Reset
+    at: Time
+    unanswered: int = 0
+    """How many times in a row it went out with no clear answer."""
+    reported: bool = False
+    """Whether the host's status has said that it is overdue."""
+
+
+class Deployment(Model, frozen=True, kw_only=True):
+    """A deployment that has begun to change the machine."""
+
+    request: str
+    """A digest of what was asked for, so that an edit meanwhile is noticed."""
+    started: bool = False
+    """Whether the machine has been told to boot the result."""
+    failed: bool = False
+
+
+class Failures(Model, frozen=True, kw_only=True):
+    """Failed deployments of one request. The count outlives deprovisioning."""
+
+    request: str
+    count: int
+    at: Time
+    message: str
+
+
+class Record(Asking, frozen=True, kw_only=True):
+    in_use: bool = False
+    """The machine was deployed or adopted. The one field that is believed of a copy, since it only holds back."""
+    clean: bool = False
+    """The disks have been cleaned, and not used since."""
+    power: PowerRequest | None = None
+    restarted_for: tuple[str, ...] = ()
+    """Reboot annotations that a restart has served, on a host that may not be switched off."""
+    deployment: Deployment | None = None
+    torn_down: bool = False
+    """Deprovisioning has stopped what was deployed."""
+    failures: Failures | None = None
+    agent: AgentRecord | None = None
+    firmware: FirmwareRecord | None = None
+
+
+_DECODER = msgspec.json.Decoder(Record)
+
+
+def read_record(metadata: ObjectMeta) -> Record | None:
+    """Return the host's record, or None if it cannot be read."""
+    if names.RECORD not in metadata.annotations:
+        return Record(v=1, uid=metadata.uid)
+    try:
+        record = _DECODER.decode(metadata.annotations[names.RECORD])
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return record if record.uid == metadata.uid else Record(v=1, uid=metadata.uid, in_use=record.in_use)
+
+
+def write_record(record: Record) -> str | None:
+    """Return the annotation's value, or None if there is nothing to keep."""
+    return None if record == Record(v=1, uid=record.uid) else msgspec.json.encode(record).decode()

@@ -1,0 +1,67 @@
+"""When passes may run, and when machines may start."""
+
+import asyncio
+import math
+import time
+import zlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from metalshard.crds.meta import Key
+from metalshard.settings.lifecycle import LifecycleSettings
+from metalshard.worker.shard import Shard
+
+LANE_WIDTH = 128
+LONGEST_HOLD = 1.0
+POLL_TICKS = 30
+
+
+class Lane:
+    """Admits a few passes at a time, in order, so that begun work ends before more begins.
+
+    A pass that drags on, as it does at a dead BMC, gives up its place and carries on outside.
+    """
+
+    def __init__(self) -> None:
+        self._places = asyncio.Semaphore(LANE_WIDTH)
+
+    @asynccontextmanager
+    async def place(self) -> AsyncIterator[None]:
+        await self._places.acquire()
+        held = True
+
+        def leave() -> None:
+            nonlocal held
+            if held:
+                held = False
+                self._places.release()
+
+        timer = asyncio.get_running_loop().call_later(LONGEST_HOLD, leave)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            leave()
+
+
+class Starts:
+    """This worker's part of the fleet's rate of power-ons, which changes as buckets move."""
+
+    def __init__(self, settings: LifecycleSettings, shard: Shard) -> None:
+        self._settings = settings
+        self._shard = shard
+        self._spent_until = -math.inf
+
+    def reserve(self) -> float:
+        """Take the next turn, and return the seconds until it comes."""
+        now, settings = time.monotonic(), self._settings
+        interval = 1 / (settings.power_on_rate * max(self._shard.share, 1e-3))
+        burst = max(settings.power_on_burst / settings.power_on_rate, interval)
+        self._spent_until = max(self._spent_until, now) + interval
+        return max(0.0, self._spent_until - burst - now)
+
+
+def until_poll(key: Key, period: float, now: float) -> float:
+    """Spread polls over the period, on a few shared ticks: waking the process costs more than a poll does."""
+    phase = zlib.crc32(str(key).encode()) % POLL_TICKS * period / POLL_TICKS
+    return (phase - now) % period or period

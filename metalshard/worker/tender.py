@@ -1,0 +1,145 @@
+"""The one task that drives a host: a pass, a wait, and again. No failure in it reaches another host."""
+
+import asyncio
+import math
+import random
+import time
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
+
+import structlog
+
+from metalshard.crds.host import BareMetalHost
+from metalshard.kube.errors import ApiError, Conflict, Invalid, NotFound
+from metalshard.kube.informer import Informer
+from metalshard.worker import metrics
+from metalshard.worker.context import Context, Services
+from metalshard.worker.draft import Draft, show_unusable
+from metalshard.worker.events import Events
+from metalshard.worker.executor import Executor
+from metalshard.worker.lifecycle.decide import looks_settled
+from metalshard.worker.lifecycle.states import STEADY
+from metalshard.worker.lifecycle.steady import SETTLED
+from metalshard.worker.lifecycle.steps import Wait
+from metalshard.worker.pacing import Lane, Starts, until_poll
+
+log = structlog.get_logger()
+
+API_RETRY_SECONDS = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class Workshop:
+    """What the tenders of one worker share."""
+
+    services: Services
+    hosts: Informer[BareMetalHost]
+    events: Events
+    starts: Starts
+    urgent: Lane = field(default_factory=Lane)
+    """For changes to hosts at rest, which someone is waiting for."""
+    ordinary: Lane = field(default_factory=Lane)
+    busy: set["Tender"] = field(default_factory=set)
+
+
+class Tender:
+    __slots__ = ("_alarm", "_changed_at", "_shop", "_urgent", "executor", "held_up", "key")
+
+    def __init__(self, host: BareMetalHost, shop: Workshop) -> None:
+        self.key = host.metadata.key
+        self.executor = Executor(Context(shop.services, host), shop.starts, shop.events)
+        self.held_up = False
+        """Whether the last pass ended waiting for something other than a timer, such as the fence."""
+        self._shop = shop
+        self._alarm: asyncio.Future[None] | None = None
+        self._urgent = False
+        self._changed_at: float | None = None
+
+    def wake(self, *, by_user: bool = False) -> None:
+        self.executor.stirred = True
+        if by_user:
+            self._changed_at = self._changed_at or time.monotonic()
+            self._urgent = self.executor.context.host.status.provisioning.state in STEADY
+        self._ring()
+
+    async def run(self) -> None:
+        if self.executor.stirred or not looks_settled(self.executor.view(self._draft(self.executor.context.host), {})):
+            self.executor.stirred = True
+            self._changed_at = time.monotonic()
+        wait = SETTLED
+        while not self.executor.stopping:
+            await self._sleep(wait)
+            self._shop.busy.add(self)
+            try:
+                wait = await self._pass()
+            finally:
+                self._shop.busy.discard(self)
+            self.held_up = wait is not SETTLED and wait.seconds is None
+            if wait.seconds == math.inf:
+                await self.executor.context.release()
+
+    async def _pass(self) -> Wait:
+        asked = time.monotonic()
+        async with self._lane():
+            if self.executor.stirred:
+                metrics.QUEUE_WAIT.observe(time.monotonic() - asked)
+            self.executor.stirred = False
+            host = self._shop.hosts.items.get(self.key)
+            if host is None:
+                return Wait("the host to be ours")
+            metrics.PASSES.inc()
+            try:
+                wait = await self.executor.run(self._draft(host))
+            except (Conflict, NotFound):
+                return Wait("the cache to catch up", API_RETRY_SECONDS / 4)
+            except ApiError as error:
+                return await self._api_failed(host, error)
+            except Exception:
+                metrics.PASS_ERRORS.inc()
+                log.exception("a pass failed on a defect", host=str(self.key))
+                return Wait("the next try")
+        if wait is SETTLED or wait.failing:
+            if wait is SETTLED and self._changed_at:
+                metrics.CONVERGENCE.observe(time.monotonic() - self._changed_at)
+            self._changed_at, self._urgent = None, False
+        return wait
+
+    async def _api_failed(self, host: BareMetalHost, error: ApiError) -> Wait:
+        metrics.PASS_ERRORS.inc()
+        log.warning("the API server failed a pass", host=str(self.key), error=str(error))
+        if not isinstance(error, Invalid):
+            return Wait("the API server", max(error.retry_after, API_RETRY_SECONDS) * random.uniform(1, 2))
+        with suppress(ApiError):
+            message = f"The API server refuses our update of this host: {error}"
+            await show_unusable(self._shop.services.client, host.metadata, message[:1000])
+        return Wait("a change that makes the host valid")
+
+    def _draft(self, host: BareMetalHost) -> Draft:
+        draft = Draft(host, self._shop.services.client, self._shop.hosts, self._shop.events)
+        draft.urgent = self._urgent
+        return draft
+
+    def _lane(self) -> AbstractAsyncContextManager[None]:
+        """Timers are spread out already, and a failing host must take no place from a sound one."""
+        if not self.executor.stirred or self.executor.failing:
+            return nullcontext()
+        return (self._shop.urgent if self._urgent else self._shop.ordinary).place()
+
+    async def _sleep(self, wait: Wait) -> None:
+        if self.executor.stirred:
+            return await asyncio.sleep(0)
+        loop = asyncio.get_running_loop()
+        self._alarm, seconds = loop.create_future(), wait.seconds
+        if seconds is None:
+            seconds = until_poll(self.key, self._shop.services.settings.lifecycle.poll_seconds, time.time() + 0.005)
+        timer = None if seconds == math.inf else loop.call_later(seconds + 0.005, self._ring)
+        try:
+            await self._alarm
+        finally:
+            self._alarm = None
+            if timer:
+                timer.cancel()
+
+    def _ring(self) -> None:
+        if self._alarm and not self._alarm.done():
+            self._alarm.set_result(None)

@@ -8,7 +8,7 @@ import msgspec
 from metalshard.crds import names
 from metalshard.crds.grant import Asking
 from metalshard.crds.meta import Model, ObjectMeta, Time
-from metalshard.worker.agent.values import AgentRecord
+from metalshard.worker.agent.values import AgentRecord, Setback
 from metalshard.worker.lifecycle.firmware_record import FirmwareRecord
 from metalshard.worker.machine import Reset
 
@@ -29,6 +29,10 @@ class Deployment(Model, frozen=True, kw_only=True):
 
     request: str
     """A digest of what was asked for, so that an edit meanwhile is noticed."""
+    writing: bool = False
+    """The agent has been given the job, so the disks may have changed."""
+    written: bool = False
+    """The agent has finished, and only the boot from disk is left."""
     started: bool = False
     """Whether the machine has been told to boot the result."""
     failed: bool = False
@@ -41,6 +45,40 @@ class Failures(Model, frozen=True, kw_only=True):
     count: int
     at: Time
     message: str
+
+
+class VolumeRequest(Model, frozen=True, kw_only=True):
+    """A change to a RAID controller that has been asked for and not yet seen."""
+
+    controller: str
+    volumes: int
+    """How many the controller has once it is done."""
+    at: Time
+    needs_start: bool = False
+    """It is staged, and the machine has not been started since."""
+
+
+class RaidWork(Model, frozen=True, kw_only=True):
+    """Hardware RAID that is being rebuilt."""
+
+    request: str
+    """A digest of the volumes asked for."""
+    controllers: int
+    """How many there are. They can drop out of sight while the machine starts."""
+    in_setup: bool = False
+    """The machine has been told to boot to BIOS setup."""
+    deleted: tuple[str, ...] = ()
+    created: tuple[int, ...] = ()
+    """The places in the spec of the volumes that have been ordered."""
+    pending: tuple[VolumeRequest, ...] = ()
+
+
+class Attachment(Model, frozen=True, kw_only=True):
+    """A data image that may be in a drive. URLs can carry credentials, hence the digests."""
+
+    slot: str
+    url: str
+    file_name: str
 
 
 class Record(Asking, frozen=True, kw_only=True):
@@ -56,7 +94,14 @@ class Record(Asking, frozen=True, kw_only=True):
     """Deprovisioning has stopped what was deployed."""
     failures: Failures | None = None
     agent: AgentRecord | None = None
+    setback: Setback | None = None
+    stale_arrays: bool = False
+    """The software RAID arrays have been deployed on, or half rebuilt."""
     firmware: FirmwareRecord | None = None
+    raid: RaidWork | None = None
+    data_image: Attachment | None = None
+    subscribing: Time | None = None
+    """When an event subscription was sent that has had no answer."""
 
 
 _DECODER = msgspec.json.Decoder(Record)

@@ -53,6 +53,7 @@ class Ramdisk:
         found = orjson.loads(await self._call("GET", f"{api}/v1/lookup?addresses={self._server.machine.mac}"))
         if len(found["config"]["agent_token"]) >= 32:
             self.token = found["config"]["agent_token"]
+        self._server.tokens.append(self.token)
         certificate, context = _self_signed()
         handler = web.Server(self._handle, access_log=None)
         listener = await asyncio.get_running_loop().create_server(handler, "127.0.0.1", 0, ssl=context)

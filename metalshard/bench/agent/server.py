@@ -43,7 +43,8 @@ class Server:
     held: set[str] = field(default_factory=set)
     """Steps that do not finish for as long as they are in here."""
     begun: list[str] = field(default_factory=list)
-    ramdisk: Ramdisk | None = None
+    tokens: list[str] = field(default_factory=list)
+    """The token of each agent that has started."""
     _running: asyncio.Task[None] | None = None
 
     def __post_init__(self) -> None:
@@ -58,7 +59,6 @@ class Server:
         self._running = self.machine.fleet.spawn(self._boot())
 
     def stop_agent(self) -> None:
-        self.ramdisk = None
         if self._running:
             self._running.cancel()
 
@@ -89,8 +89,7 @@ class Server:
         session, firmware = _network(self.machine.fleet)
         loaded, _ = await asyncio.gather(self._load(firmware), asyncio.sleep(self.boot_seconds))
         if loaded:
-            self.ramdisk = Ramdisk(self, loaded, session)
-            await self.ramdisk.run()
+            await Ramdisk(self, loaded, session).run()
 
     async def _load(self, firmware: Firmware) -> Loaded | None:
         booted = self.machine.booted

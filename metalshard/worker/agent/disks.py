@@ -16,6 +16,7 @@ from metalshard.worker.faults import Standing
 
 GIB = 1 << 30
 SMALLEST_ROOT = 4 * GIB
+_EFI_MIRROR = range(540 << 20, 552 << 20)
 _HINT_KEYS = frozenset(field.encode_name for field in msgspec.structs.fields(RootDeviceHints))
 
 
@@ -78,7 +79,12 @@ def spared_disks(hints: Sequence[RootDeviceHints], disks: Sequence[BlockDevice])
 
 
 def arrays(disks: Sequence[BlockDevice]) -> list[BlockDevice]:
-    return [disk for disk in disks if disk.name.startswith("/dev/md")]
+    """Return the software RAID volumes, without the mirror that the agent makes of their disks' EFI partitions."""
+    return [disk for disk in disks if is_array(disk) and disk.size not in _EFI_MIRROR]
+
+
+def is_array(disk: BlockDevice) -> bool:
+    return disk.name.startswith("/dev/md")
 
 
 def check_volumes(volumes: Sequence[SoftwareRaidVolume]) -> None:
@@ -90,7 +96,7 @@ def check_volumes(volumes: Sequence[SoftwareRaidVolume]) -> None:
 
 def members(volume: SoftwareRaidVolume, disks: Sequence[BlockDevice], spared: Sequence[str]) -> tuple[str, ...]:
     """Return the disks of one array: one for each set of hints or, with none, all that are not spared."""
-    free = [disk for disk in disks if disk.name not in spared and disk not in arrays(disks)]
+    free = [disk for disk in disks if disk.name not in spared and not is_array(disk)]
     chosen = [] if volume.physical_disks else free
     for hints in volume.physical_disks:
         disk = next((disk for disk in free if disk not in chosen and matches(hints, disk)), None)

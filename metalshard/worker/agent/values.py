@@ -23,7 +23,7 @@ class Source(StrEnum):
 class Job(Model, frozen=True, kw_only=True):
     """Work that an agent was given. How far it has got is read from the agent, so this is written once."""
 
-    id: str
+    purpose: str
     at: Time
     agent: str
     """The fingerprint of the agent. One that restarts has another, and has forgotten the job."""
@@ -31,8 +31,7 @@ class Job(Model, frozen=True, kw_only=True):
     """How many commands the agent had run before."""
     steps: tuple[str, ...]
     root: str = ""
-    """The kernel's name for the disk to write to. Like those in `spared`, it holds for this boot only."""
-    spared: tuple[str, ...] = ()
+    """The kernel's name for the disk to write to, which holds for this boot only."""
 
 
 class AgentRecord(Model, frozen=True, kw_only=True):
@@ -40,13 +39,30 @@ class AgentRecord(Model, frozen=True, kw_only=True):
 
     boot: str
     at: Time
+    expires: Time
+    """When its media stops being served. Unlike the other times, this is on the real clock."""
+    occasion: str = ""
+    """The stay in one state for which it was booted."""
     architecture: str
+    legacy: bool = False
     source: Source = Source.OURS
     network: bool = False
     """Whether the machine boots by iPXE, and so asks for its script by MAC."""
     inspect: bool = False
     """Whether the agent waits for addresses and LLDP as it starts."""
+    started: bool = False
+    """Whether the machine has since been off or restarted, so that what runs on it is this boot."""
     job: Job | None = None
+
+
+class Setback(Model, frozen=True, kw_only=True):
+    """Failures of the agent's work outside provisioning, which is tried again ever more slowly."""
+
+    occasion: str
+    generation: int
+    boot: str
+    count: int
+    at: Time
 
 
 class Neighbour(Model, frozen=True, kw_only=True):
@@ -120,5 +136,5 @@ class CheckedImage:
 @dataclass(frozen=True, slots=True)
 class ConfigDrive:
     user_data: bytes = field(repr=False)
-    meta_data: Mapping[str, object] = field(repr=False)
-    network_data: Mapping[str, object] | None = field(repr=False)
+    meta_data: Mapping[str, object] = field(repr=False, hash=False)
+    network_data: Mapping[str, object] | None = field(repr=False, hash=False)

@@ -60,10 +60,9 @@ def _agent_record(host: Host) -> AgentRecord | None:
 class Boots:
     """Each method raises `HTTPNotFound` for a boot that is over, just as for one that never was."""
 
-    def __init__(self, client: Client, keys: Keys, boot_seconds: float) -> None:
+    def __init__(self, client: Client, keys: Keys) -> None:
         self.keys = keys
         self._client = client
-        self._boot_seconds = boot_seconds
 
     def ticket(self, area: Area, request: web.Request) -> Ticket:
         """Check a URL's signature. This costs no API call, so strangers cause none."""
@@ -81,7 +80,7 @@ class Boots:
 
     def check_fresh(self, boot: Boot) -> None:
         """Whatever holds the token is served only for as long as a machine may take to start."""
-        if (datetime.now(UTC) - boot.record.at).total_seconds() > self._boot_seconds:
+        if datetime.now(UTC) > boot.record.expires:
             raise web.HTTPNotFound
 
     async def amend(self, ticket: Ticket, change: Callable[[Boot], Contact]) -> None:

@@ -17,14 +17,14 @@ from metalshard.kube.resources import PREPROVISIONING_IMAGES
 from metalshard.settings.agent import AgentImage, AgentSettings
 from metalshard.worker.agent import secrets
 from metalshard.worker.agent.values import Source
+from metalshard.worker.faults import Standing
 from metalshard.worker.gateway.boots import TICKET_PATH, Boot, Boots, Directory
-from metalshard.worker.gateway.keys import Ticket
+from metalshard.worker.gateway.keys import ISO_NAME, Ticket
 from metalshard.worker.media import scripts
 from metalshard.worker.media.library import Library
 from metalshard.worker.media.template import GRUB_CONFIG, INITRAMFS, KERNEL, NETWORK_DATA, Segment, Template, cut
 from metalshard.worker.media.web import is_web_url
 
-ISO_NAME = "agent.iso"
 CHUNK = 128 << 10
 TRUST_SECONDS = 10
 """A BMC reads an ISO in hundreds of requests. For this long, one look at the host serves them all."""
@@ -95,7 +95,9 @@ class Downloads:
         ]
         network_data = b"{}"
         if name := boot.host.spec.preprovisioning_network_data_name:
-            network_data, _ = await secrets.agent_network_data(self._client, Key(ticket.namespace, name))
+            # When a namespace is deleted its Secrets go first, and DHCP is the only hope of cleaning.
+            with suppress(*(Standing,) if boot.host.metadata.deletion_timestamp else ()):
+                network_data, _ = await secrets.agent_network_data(self._client, Key(ticket.namespace, name))
         return _Medium(image, arguments, network_data)
 
     async def _image(self, boot: Boot) -> tuple[AgentImage, str]:

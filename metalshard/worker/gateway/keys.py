@@ -7,6 +7,7 @@ import hmac
 import secrets
 import ssl
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from ipaddress import ip_address
@@ -29,6 +30,7 @@ from metalshard.worker.faults import Standing
 SECRET_NAME = "metalshard-gateway"
 # A new machine's clock can be wrong by years, so certificates are valid at any time. Replacing the Secret ends them.
 _VALID = datetime(1970, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
+ISO_NAME = "agent.iso"
 _FIELDS = ("hmac.key", "ca.crt", "ca.key")
 
 Area = Literal["media", "agent"]
@@ -71,18 +73,21 @@ class Keys:
         return cls(secrets.token_bytes(32), ca, _pem(ca_key))
 
     @classmethod
-    async def load(cls, client: Client) -> Self:
-        """Read the Secret in the operator's namespace. Whoever comes first creates it."""
-        while (secret := await client.get(SECRETS, Key(client.namespace, SECRET_NAME))) is None:
+    async def read(cls, client: Client) -> Self | None:
+        secret = await client.get(SECRETS, Key(client.namespace, SECRET_NAME))
+        if secret and not all(len(secret.data.get(name, b"")) >= 32 for name in _FIELDS):
+            raise Standing(f"Secret {SECRET_NAME} needs {', '.join(_FIELDS)}. Delete it to have a new one made")
+        return cls(*(secret.data[name] for name in _FIELDS)) if secret else None
+
+    @classmethod
+    async def read_or_create(cls, client: Client) -> Self:
+        """Of gateways that start together, one creates the Secret and all use it."""
+        while (keys := await cls.read(client)) is None:
             new = cls.generate()
             data = dict(zip(_FIELDS, (new.key, new.ca, new.ca_key), strict=True))
-            try:
+            with suppress(Conflict):
                 await client.create(SECRETS, client.namespace, Secret(metadata=ObjectMeta(name=SECRET_NAME), data=data))
-            except Conflict:
-                continue
-        if not all(len(secret.data.get(name, b"")) >= 32 for name in _FIELDS):
-            raise Standing(f"Secret {SECRET_NAME} needs {', '.join(_FIELDS)}. Delete it to have a new one made")
-        return cls(*(secret.data[name] for name in _FIELDS))
+        return keys
 
     def token(self, ticket: Ticket) -> str:
         return self._sign("token", ticket)

@@ -51,7 +51,7 @@ async def run(settings: Settings, client: Client) -> None:
         directory = Directory(client, settings.namespaces)
         if agent.network_boot or agent.lookup_by_mac:
             tasks.create_task(directory.run())
-        boots = Boots(client, keys, agent.agent_boot_timeout)
+        boots = Boots(client, keys)
         downloads = Downloads(agent, client, boots, directory, library)
         secure = downloads.iso_routes() + Callbacks(boots, directory if agent.lookup_by_mac else None).routes()
         tls = keys.server_context(URL(agent.gateway_url).raw_host or "")
@@ -67,7 +67,7 @@ async def run(settings: Settings, client: Client) -> None:
 async def _load_keys(client: Client) -> Keys:
     while True:
         try:
-            return await Keys.load(client)
+            return await Keys.read_or_create(client)
         except Unavailable as error:
             log.warning("cannot read the gateway's Secret", error=str(error))
             await asyncio.sleep(RETRY_SECONDS)

@@ -3,9 +3,10 @@
 import hashlib
 from urllib.parse import urlsplit
 
+import msgspec
 from msgspec.structs import replace
 
-from metalshard.crds import checks
+from metalshard.crds import checks, names
 from metalshard.crds.deployment import CustomDeploy, DiskFormat, Image
 from metalshard.crds.grant import Permit
 from metalshard.crds.host import CleaningMode
@@ -14,11 +15,13 @@ from metalshard.worker.faults import Denied, Standing, Unsupported
 from metalshard.worker.lifecycle import agent, booting, permits, power
 from metalshard.worker.lifecycle.errors import LONGEST_MESSAGE, failure_event
 from metalshard.worker.lifecycle.record import Deployment, Failures
-from metalshard.worker.lifecycle.status import enter, provisioning
+from metalshard.worker.lifecycle.status import cleared, enter, provisioning, update
 from metalshard.worker.lifecycle.steps import Event, Remember, Step
 from metalshard.worker.lifecycle.view import View
 
 _ISO_SCHEMES = ("http", "https", "ftp", "nfs", "cifs", "smb")
+_UNCHECKED = Deployment(request="")
+"""The machine is still untouched. With no record at all, another operator may have done anything to it."""
 
 
 def requested(view: View) -> bool:
@@ -72,11 +75,13 @@ def provisioning_host(view: View) -> Step:
     under_way, failures = view.record.deployment, view.record.failures
     if under_way and under_way.failed and failures:
         return enter(view, State.DEPROVISIONING, failure_event(ErrorType.PROVISIONING, failures.message))
-    if not requested(view) or (under_way and under_way.request != _digest(*_request(view))):
+    if not requested(view) or (under_way and under_way.request not in ("", _digest(*_request(view)))):
         return end(view)
     if under_way is None:
+        return Remember(replace(view.record, deployment=_UNCHECKED))
+    if under_way == _UNCHECKED:
         begun = Deployment(request=_digest(*_request(view)))
-        return _check(view) or Remember(replace(view.record, in_use=True, deployment=begun))
+        return _check(view) or _drop_error(view) or Remember(replace(view.record, in_use=True, deployment=begun))
     try:
         step = _deploy(view, under_way)
     except Denied:
@@ -93,9 +98,14 @@ def provisioning_host(view: View) -> Step:
 
 
 def deprovisioning_host(view: View) -> Step:
-    recorded = view.status.provisioning
-    touched = view.record.deployment or any(_identity(recorded.image, recorded.custom_deploy))
-    if step := permits.withdraw(view, Permit.TAKEDOWN) or (touched and (_tear_down(view) or _clean(view))):
+    attempt = view.record.deployment
+    # An attempt that failed on a hint, say, has changed no disk, and must not cost their data.
+    used = attempt is None or attempt.writing or attempt.started
+    if step := (
+        permits.withdraw(view, Permit.TAKEDOWN)
+        or (None if attempt == _UNCHECKED else _tear_down(view))
+        or (_clean(view) if used else None)
+    ):
         return step
     state = State.POWERING_OFF_BEFORE_DELETE if view.deleted else State.AVAILABLE
     event = Event("DeprovisioningComplete", "Deprovisioning completed")
@@ -120,6 +130,12 @@ def _check(view: View) -> Step | None:
     return agent.check_deployment(view)
 
 
+def _drop_error(view: View) -> Step | None:
+    """What the checks found has been mended, and should not show for as long as the deployment takes."""
+    status = cleared(view, view.status)
+    return None if status == view.status else update(view, status)
+
+
 def _deploy(view: View, under_way: Deployment) -> Step | None:
     url = _live_iso(view.spec.image, view.spec.custom_deploy)
 
@@ -130,7 +146,7 @@ def _deploy(view: View, under_way: Deployment) -> Step | None:
     if under_way.started:
         return power.switch_on(view, prepare)
     started = replace(view.record, clean=False, agent=None, deployment=replace(under_way, started=True))
-    return (_clean(view) if url else agent.deploy(view)) or booting.boot_anew(view, prepare, started)
+    return (_clean(view) if url else agent.deploy(view, under_way)) or booting.boot_anew(view, prepare, started)
 
 
 def _fail_attempt(view: View, under_way: Deployment, cause: str) -> Step:
@@ -186,9 +202,9 @@ def _request(view: View) -> tuple[str, str]:
 
 
 def _attempt(view: View) -> str:
-    """Name the request with all of its image, since a corrected checksum or format deserves new attempts."""
-    image = view.spec.image or Image()
-    return _digest(*_request(view), image.checksum, image.checksum_type or "", image.format or "")
+    """Name the request with its whole image and choice of disks, since a correction deserves new attempts."""
+    parts = (view.spec.image, view.spec.root_device_hints, view.annotations.get(names.SPARE_DISKS))
+    return _digest(*_request(view), msgspec.json.encode(parts).decode())
 
 
 def _digest(*parts: str) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import ssl
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import aiohttp
 import msgspec
@@ -43,7 +43,10 @@ class Rig:
             path("baremetalhosts", self.namespace), host(name, mac=mac, **spec or {})
         )
         uid = found["metadata"]["uid"]
-        agent = AgentRecord(**{"boot": boot, "at": datetime.now(UTC), "architecture": "x86_64"} | record)
+        now = datetime.now(UTC)
+        agent = AgentRecord(
+            **{"boot": boot, "at": now, "expires": now + timedelta(hours=1), "architecture": "x86_64"} | record
+        )
         self.annotate(name, names.RECORD, msgspec.json.encode({"v": 1, "uid": uid, "agent": agent}).decode())
         return Ticket(self.namespace, name, uid, boot)
 
@@ -80,7 +83,7 @@ class Rig:
 async def gateway(api, kubeconfig, settings):
     async with connect(kubeconfig) as client:
         serving = asyncio.create_task(main.run(Settings(namespaces=(client.namespace,), agent=settings), client))
-        keys = await Keys.load(client)
+        keys = await Keys.read_or_create(client)
         trust = ssl.create_default_context(cadata=keys.ca.decode())
         trust.verify_flags |= ssl.VERIFY_X509_STRICT
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=trust)) as http:

@@ -2,7 +2,7 @@ import asyncio
 import contextlib
 import hashlib
 import ssl
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
@@ -77,7 +77,7 @@ async def test_a_media_url_is_unguessable_and_dies_with_its_boot(start):
     assert await gone(rig, "/".join((*rig.iso(other).split("/")[:-2], signature, "agent.iso")))
     assert await gone(rig, url.replace(signature, "é"))
     assert await gone(rig, url.replace(rig.settings.gateway_url, rig.settings.gateway_http_url))
-    assert await gone(rig, rig.iso(rig.boot("late", at=datetime.now(UTC) - timedelta(hours=1))))
+    assert await gone(rig, rig.iso(rig.boot("late", expires=datetime.now(UTC))))
     rig.boot(boot="b2")
     await eventually(lambda: gone(rig, url))
     assert await asyncio.gather(*(gone(rig, url) for _ in range(5))) == [True] * 5

@@ -1,58 +1,97 @@
 """The work that needs the agent. Each function returns None when there is nothing left to do."""
 
 from metalshard.crds.hardware import Hardware
+from metalshard.crds.status import ErrorType, State
+from metalshard.worker.agent.inventory import hardware_of
+from metalshard.worker.agent.values import Source
 from metalshard.worker.faults import Unsupported
-from metalshard.worker.lifecycle import booting
+from metalshard.worker.lifecycle import annotations, booting
+from metalshard.worker.lifecycle.agent import boots, cleaning, jobs, preprovisioning, raid, setbacks, writing
+from metalshard.worker.lifecycle.agent.boots import dismiss as dismiss
+from metalshard.worker.lifecycle.agent.operations import ReadAgentInventory
+from metalshard.worker.lifecycle.errors import blaming
+from metalshard.worker.lifecycle.record import Deployment
 from metalshard.worker.lifecycle.steps import Step
 from metalshard.worker.lifecycle.view import View
+from metalshard.worker.machine import BootTarget
 
 
 def inspect(view: View) -> Step | Hardware:
-    raise _missing("Agent inspection", "set spec.inspectionMode to fast or disabled")
+    _require(view, "Agent inspection", "set spec.inspectionMode to fast or disabled")
+    return setbacks.retrying(view, ErrorType.INSPECTION, _inspect)
 
 
 def needs_preparing(view: View) -> bool:
-    return bool(view.spec.raid and view.spec.raid.software_raid_volumes)
+    return raid.to_build(view) is not None or view.record.stale_arrays
 
 
 def prepare(view: View) -> Step | None:
-    if needs_preparing(view):
-        raise _missing("Software RAID", "remove spec.raid.softwareRAIDVolumes")
-    return None
+    volumes = raid.to_build(view)
+    if volumes is not None:
+        _require(view, "Software RAID", "remove spec.raid.softwareRAIDVolumes")
+        return setbacks.retrying(view, ErrorType.PREPARATION, lambda view: raid.build(view, volumes))
+    return raid.settle(view)
 
 
 def check_cleaning(view: View) -> Step | None:
-    raise _missing("Cleaning", "set spec.automatedCleaningMode to disabled")
+    _require(view, "Cleaning", "set spec.automatedCleaningMode to disabled")
+    cleaning.spare_hints(view)
+    return _check_boot(view)
 
 
-def clean(view: View) -> Step | None:
-    return check_cleaning(view)
+def clean(view: View) -> Step:
+    """Work towards setting the record's `clean`."""
+    _require(view, "Cleaning", "set spec.automatedCleaningMode to disabled")
+    if view.state == State.PROVISIONING:
+        return cleaning.clean(view)  # Its failure is the attempt's.
+    return setbacks.retrying(view, ErrorType.PROVISIONING, cleaning.clean)
 
 
 def check_deployment(view: View) -> Step | None:
-    raise _missing("Writing an image", "use an image of format live-iso")
+    _require(view, "Writing an image", "use an image of format live-iso")
+    writing.check(view)
+    return _check_boot(view)
 
 
-def deploy(view: View) -> Step | None:
+def deploy(view: View, deployment: Deployment) -> Step | None:
     """Clean if need be, and write the image. Return None once only the boot from disk is left."""
-    return check_deployment(view)
+    if deployment.written:
+        return None
+    _require(view, "Writing an image", "use an image of format live-iso")
+    return writing.write(view, deployment)
 
 
 def aim_at_disk(view: View) -> Step | None:
-    return booting.withdraw_iso(view)
+    return boots.eject(view) or booting.aim(view, BootTarget.DISK, persistent=True)
 
 
 def idle(view: View) -> Step | None:
-    """Keep or dismiss an agent that is still running on an available host."""
-    return dismiss(view)
+    """Keep the agent of an available host for its next work, for as long as the machine is to stay on."""
+    rebooting = any(request.force for request in annotations.reboots(view.annotations).requests.values())
+    keep = view.spec.online and view.status.powered_on and not rebooting
+    if step := view.remember(setback=None) or (None if keep else dismiss(view)):
+        return step
+    with blaming(ErrorType.PREPARATION):
+        return preprovisioning.publish(view)
 
 
-def dismiss(view: View) -> Step | None:
-    return view.remember(agent=None)
-
-
-def _missing(work: str, way_out: str) -> Unsupported:
-    return Unsupported(
-        f"{work} needs the agent, and the operator has no agent image. "
-        f"Give it one (--agent-kernel, --agent-initramfs), or {way_out}"
+def _inspect(view: View) -> Step | Hardware:
+    agent = boots.running(view)
+    if not isinstance(agent, boots.Agent):
+        return agent
+    return jobs.await_idle(agent) or hardware_of(
+        view.read(ReadAgentInventory(agent.endpoint)), agent.contact.neighbours, view.spec.boot_mac_address
     )
+
+
+def _check_boot(view: View) -> Step | None:
+    source = boots.check(view)
+    return None if isinstance(source, Source) else source
+
+
+def _require(view: View, work: str, way_out: str) -> None:
+    if not view.settings.agent.enabled:
+        raise Unsupported(
+            f"{work} needs the agent, and the operator has no agent image. "
+            f"Give it one (--agent-kernel, --agent-initramfs), or {way_out}"
+        )

@@ -117,7 +117,7 @@ def _new_boot(view: View) -> Step:
         inspect=view.state == State.INSPECTING,
         started=view.read(ReadSystem()).power is Power.OFF and view.record.power is None,
     )
-    return Remember(replace(view.record, agent=record))
+    return Remember(replace(view.record, agent=record, clean=view.record.clean and not record.inspect))
 
 
 def _await_call(view: View, record: AgentRecord) -> Step:
@@ -156,7 +156,11 @@ def _may_run_something_else(view: View, record: AgentRecord) -> bool:
     """A host that was left available may have been installed by other means, and must then keep running."""
     if view.state != State.AVAILABLE or view.record.power:
         return False
-    if not view.settings.agent.enabled or view.read(ReadSystem()).power is not Power.ON or not _derive(view, record).contact.url:
+    if (
+        not view.settings.agent.enabled
+        or view.read(ReadSystem()).power is not Power.ON
+        or not _derive(view, record).contact.url
+    ):
         return True
     try:
         _reach(view, record)

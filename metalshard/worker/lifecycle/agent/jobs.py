@@ -58,7 +58,7 @@ def advance(view: View, agent: Agent, job: Job, order_for: Callable[[str], Order
             raise Standing(f"The agent has not finished {doing} within {allowed:.0f} s")
         return Wait(f"the agent to finish {doing}", min(max(waited / 10, SOONEST_LOOK), LATEST_LOOK))
     order = next(filter(None, map(order_for, left)), None)
-    return order and view.act(Give(agent.endpoint, order))
+    return view.act(Give(agent.endpoint, order)) if order else None
 
 
 def ended(record: Record) -> Record:

@@ -90,7 +90,8 @@ class RequestImage(ObjectAction):
 
 @dataclass(frozen=True, slots=True)
 class AnswerImage(ObjectAction):
-    status: PreprovisioningImageStatus
+    old: PreprovisioningImageStatus
+    new: PreprovisioningImageStatus
 
     def __str__(self) -> str:
         return "write the PreprovisioningImage's status"

@@ -51,7 +51,7 @@ def publish(view: View, *, for_boot: bool = False) -> Step | None:
     if mode == "external" or (_holds(image, "Ready") and not for_boot):
         return None
     status = _built_in(view, image)
-    return None if status == image.status else view.once(AnswerImage(status))
+    return None if status == image.status else view.once(AnswerImage(image.status, status))
 
 
 def choose(view: View) -> Source | Step:

@@ -51,6 +51,17 @@ def build(view: View, volumes: tuple[SoftwareRaidVolume, ...]) -> Step:
     )
 
 
+def settle(view: View) -> Step | None:
+    """With no volumes in the spec, stop any build, and stop claiming arrays that were used or may be gone."""
+    agent, recorded = view.record.agent, view.status.provisioning
+    if agent and agent.job:
+        return boots.dismiss(view)
+    if view.record.stale_arrays and recorded.raid:
+        gone = replace(recorded, raid=replace(recorded.raid, software_raid_volumes=None))
+        return amend(view, provisioning=gone) or view.remember(stale_arrays=False)
+    return view.remember(stale_arrays=False)
+
+
 def _order(view: View, agent: Agent, volumes: tuple[SoftwareRaidVolume, ...], step: str) -> Order:
     """The whole layout is worked out for every step, so one that cannot be built stops the first."""
     found, spared = view.read(ReadAgentInventory(agent.endpoint)).disks, cleaning.spared(view, agent)

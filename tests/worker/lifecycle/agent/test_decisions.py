@@ -1,0 +1,204 @@
+"""The agent's decisions as tables. Each row is a host, what is known of its agent, and the one step that follows."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from metalshard.crds import names
+from metalshard.crds.deployment import Image, Raid, RootDeviceHints, SoftwareRaidVolume
+from metalshard.crds.host import BareMetalHost, Bmc, CleaningMode, HostSpec
+from metalshard.crds.meta import ObjectMeta
+from metalshard.crds.status import HostStatus, Provisioning
+from metalshard.settings.agent import AgentSettings
+from metalshard.settings.operator import Settings
+from metalshard.worker.agent.inventory import BlockDevice, BootInfo, Inventory
+from metalshard.worker.agent.orders import AddBootEntry, DeleteArrays, EraseMetadata, Flush, WriteImage
+from metalshard.worker.agent.values import (
+    AgentRecord,
+    CheckedImage,
+    ConfigDrive,
+    Contact,
+    DeployStep,
+    Endpoint,
+    Job,
+    Outcome,
+    Progress,
+)
+from metalshard.worker.faults import Passing, Standing
+from metalshard.worker.lifecycle import agent
+from metalshard.worker.lifecycle.agent import operations as op
+from metalshard.worker.lifecycle.operations import InsertMedia, ReadSlots, ReadSystem, SetPower
+from metalshard.worker.lifecycle.record import Deployment, Record
+from metalshard.worker.lifecycle.steps import Act, Remember, Wait
+from metalshard.worker.lifecycle.view import View
+from metalshard.worker.machine import Power, Reset, Slot, System
+
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+HOUR = timedelta(hours=1)
+GIB = 1 << 30
+SETTINGS = AgentSettings(agent_kernel=("k",), agent_initramfs=("i",), agent_esp=("e",), gateway_url="https://gateway")
+IMAGE, CHECKED = (
+    Image(url="http://images/os", checksum="0" * 64),
+    CheckedImage("http://images/os", "raw", "sha256", "0"),
+)
+DRIVE = ConfigDrive(b"", {}, None)
+ENDPOINT = Endpoint("https://agent", "f1", "token")
+CALLED = Contact(boot="b", url=ENDPOINT.url, fingerprint="f1")
+BOOT = AgentRecord(boot="b", at=NOW, expires=NOW + HOUR, occasion="provisioning", architecture="x86_64", started=True)
+STEPS = (EraseMetadata.step, WriteImage.step, AddBootEntry.step, Flush.step)
+JOB = Job(purpose="deploy", at=NOW, agent="f1", base=0, steps=STEPS, root="/dev/sda")
+AT_WORK = replace(BOOT, job=JOB)
+DISKS = (BlockDevice("/dev/sda", 9 * GIB, serial="A"), BlockDevice("/dev/sdb", 9 * GIB, serial="B"))
+INVENTORY, OFFERED = Inventory(disks=DISKS), (DeployStep("write_image"),)
+RUNNING, FAILED = Outcome(Progress.RUNNING), Outcome(Progress.FAILED, error="it broke")
+SPARE_B = {names.SPARE_DISKS: '[{"serialNumber": "B"}]'}
+ATTEMPT = Deployment(request="r")
+
+
+def did(*steps):
+    return tuple(Outcome(Progress.SUCCEEDED, step) for step in steps)
+
+
+def view(
+    boot=AT_WORK,
+    outcomes=(),
+    *,
+    state="provisioning",
+    power=Power.ON,
+    contact=CALLED,
+    later=timedelta(),
+    frozen=timedelta(),
+    failing_for=0,
+    annotations=None,
+    inventory=INVENTORY,
+    offered=OFFERED,
+    clean=False,
+    settings=SETTINGS,
+    address="redfish-virtualmedia://bmc",
+    **spec,
+):
+    hints = spec.get("root_device_hints", RootDeviceHints(device_name="/dev/sda"))
+    host = BareMetalHost(
+        metadata=ObjectMeta(uid="u", annotations=annotations or {}),
+        spec=HostSpec(online=True, bmc=Bmc(address=address), image=IMAGE, **spec),
+        status=HostStatus(provisioning=Provisioning(state=state, root_device_hints=hints)),
+    )
+    facts = {
+        ReadSystem(): System(power),
+        ReadSlots(): (Slot("/cd"),),
+        op.Derive("b", ""): op.Derived("https://gateway/iso", ENDPOINT.token, contact),
+        op.ReadOutcomes(ENDPOINT): outcomes,
+        op.ReadAgentInventory(ENDPOINT): inventory,
+        op.ReadDeploySteps(ENDPOINT): offered,
+        op.CheckImage(IMAGE): CHECKED,
+        op.ReadConfigDrive(): DRIVE,
+    }
+    record = Record(v=1, uid="u", agent=boot, deployment=ATTEMPT, clean=clean)
+    times = {"now": NOW + later + frozen, "clock": NOW + later, "failing_for": failing_for}
+    return View(host=host, record=record, settings=Settings(agent=settings), facts=facts, **times)
+
+
+def gives(order):
+    return Act(op.Give(ENDPOINT, order))
+
+
+def remembers(**changes):
+    return Remember(replace(view().record, **changes))
+
+
+def plans(steps=STEPS, **job):
+    planned = replace(BOOT, job=replace(JOB, steps=steps, **job))
+    return remembers(agent=planned, deployment=replace(ATTEMPT, writing=True))
+
+
+SILENT = Contact(boot="b")
+WRITE = WriteImage("b-0", CHECKED, "/dev/sda", DRIVE)
+STEPS_OF_A_DEPLOYMENT = {
+    "inserts the media while off": (
+        view(BOOT, contact=SILENT, power=Power.OFF),
+        Act(InsertMedia("/cd", "https://gateway/iso")),
+    ),
+    "waits for the call": (view(BOOT, contact=SILENT), Wait("the agent to call", 30)),
+    "takes new media when a freeze outlasted the old": (
+        view(BOOT, contact=SILENT, frozen=2 * HOUR),
+        remembers(agent=None),
+    ),
+    "records the job before any order": (view(BOOT), plans()),
+    "counts from the agent's earlier commands": (view(BOOT, did(EraseMetadata.step)), plans(base=1)),
+    "does not clean clean disks": (view(BOOT, clean=True), plans(STEPS[1:])),
+    "adds no boot entry under BIOS": (
+        view(BOOT, inventory=Inventory(disks=DISKS, boot=BootInfo("bios"))),
+        plans((*STEPS[:2], Flush.step)),
+    ),
+    "lets abandoned work end first": (view(BOOT, (RUNNING,)), Wait("the agent to finish its earlier work", 5)),
+    "cleans first": (view(), gives(EraseMetadata(()))),
+    "spares a disk named at the last moment": (view(annotations=SPARE_B), gives(EraseMetadata(("/dev/sdb",)))),
+    "skips a cleaning that was switched off": (view(automated_cleaning_mode=CleaningMode.DISABLED), gives(WRITE)),
+    "then writes": (view(outcomes=did("get_hardware_info", STEPS[0])), gives(WRITE)),
+    "never cleans after the write": (view(outcomes=did(WriteImage.step)), gives(AddBootEntry())),
+    "gives no order twice": (view(outcomes=(*did(STEPS[0]), RUNNING)), Wait("the agent to finish write_image", 0.5)),
+    "ends the boot when all is done": (
+        view(outcomes=did(*STEPS)),
+        remembers(agent=None, deployment=replace(ATTEMPT, written=True)),
+    ),
+    "boots again if an idle agent is off": (view(BOOT, power=Power.OFF), remembers(agent=None)),
+    "boots again if an inherited agent stays silent": (
+        view(replace(BOOT, occasion="inspecting"), Passing("silent"), failing_for=30),
+        remembers(agent=None),
+    ),
+    "boots again in another boot mode": (
+        view(replace(BOOT, occasion="inspecting", legacy=True)),
+        remembers(agent=None),
+    ),
+}
+FAILURES = {
+    "has not called within 1800 s": view(BOOT, contact=SILENT, later=2 * HOUR),
+    "failed in write_image: it broke": view(outcomes=(*did(STEPS[0]), FAILED)),
+    "restarted in the middle": view(replace(BOOT, job=replace(JOB, agent="f0"))),
+    "switched off while": view(power=Power.OFF),
+    "silent for good": view(outcomes=Passing("silent for good"), failing_for=300),
+    "not finished erase_devices_metadata within 4800 s": view(outcomes=(RUNNING,), later=2 * HOUR),
+    "No disk matches": view(BOOT, root_device_hints=RootDeviceHints(serial_number="C")),
+    "has been spared meanwhile": view(
+        outcomes=did(STEPS[0]), annotations={names.SPARE_DISKS: '[{"serialNumber": "A"}]'}
+    ),
+    "asks for a reboot": view(BOOT, offered=(DeployStep("write_image"), DeployStep("flash", 50, reboots=True))),
+    "needs --network-boot": view(None, address="redfish://bmc"),
+    "needs --agent-esp": view(None, settings=replace(SETTINGS, agent_esp=())),
+    "has no agent image": view(None, settings=AgentSettings()),
+}
+
+
+@pytest.mark.parametrize(("seen", "step"), STEPS_OF_A_DEPLOYMENT.values(), ids=STEPS_OF_A_DEPLOYMENT)
+def test_deployment(seen, step):
+    assert agent.deploy(seen, ATTEMPT) == step
+
+
+@pytest.mark.parametrize(("cause", "seen"), FAILURES.items(), ids=FAILURES)
+def test_what_fails_an_attempt(cause, seen):
+    with pytest.raises(Standing, match=cause):
+        agent.deploy(seen, ATTEMPT)
+
+
+def test_a_short_silence_fails_nothing():
+    with pytest.raises(Passing):
+        agent.deploy(view(outcomes=Passing("silent"), failing_for=299), ATTEMPT)
+
+
+def test_a_machine_that_is_on_is_stopped_before_its_agent_is_awaited():
+    step = agent.deploy(view(replace(BOOT, started=False), contact=SILENT), ATTEMPT)
+    assert step.action == SetPower(Reset.HARD_OFF)
+
+
+def test_raid_is_not_rebuilt_over_an_unknown_array_while_disks_are_spared():
+    raid = Raid(software_raid_volumes=(SoftwareRaidVolume(level="1"),))
+    disks = (*DISKS, BlockDevice("/dev/sdc", 9 * GIB))
+
+    def first_order(disks):
+        given = {"state": "preparing", "raid": raid, "annotations": SPARE_B, "inventory": Inventory(disks=disks)}
+        planned = agent.prepare(view(BOOT, **given)).record.agent
+        return agent.prepare(view(planned, **given))
+
+    assert first_order(disks) == gives(DeleteArrays())
+    assert "deletes every array" in first_order((*disks, BlockDevice("/dev/md127", 9 * GIB))).status.error_message

@@ -76,6 +76,8 @@ def test_the_api_server_accepts_the_release(start_cluster, release, flags):
         cluster.kubectl(*flags, "--warnings-as-errors", "-f", release / f"{name}.yaml")
         if name == "namespace":
             cluster.kubectl("label", "namespace", "metalshard-system", "pod-security.kubernetes.io/warn=restricted")
+    if flags != ["create"]:  # A default that the server fills into a list would make this conflict.
+        cluster.kubectl("apply", "--server-side", "-f", release / "crds.yaml", "-f", release / "metalshard.yaml")
     spec = cluster.api.get("/apis/apps/v1/namespaces/metalshard-system/statefulsets/metalshard")["spec"]
     assert (spec["replicas"], spec["podManagementPolicy"]) == (2, "Parallel")
 

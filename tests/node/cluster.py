@@ -78,13 +78,6 @@ _AUDIT = {
 }
 
 
-class _WithAccounts(ControlPlane):
-    """The lab turns off the admission plugin that gives pods their tokens, and no later flag can undo that."""
-
-    def _start(self, program, *flags):
-        return super()._start(program, *(flag for flag in flags if not flag.startswith("--disable-admission")))
-
-
 @contextlib.contextmanager
 def one_node_cluster(folder, archives):
     """Yield the control plane once its node is ready. Requests of service accounts are logged in audit.log."""
@@ -96,7 +89,7 @@ def one_node_cluster(folder, archives):
         (folder / "audit.yaml").write_text(json.dumps(_AUDIT))
         flags = ["--endpoint-reconciler-type=lease", f"--audit-policy-file={folder}/audit.yaml"]
         flags += [f"--audit-log-path={folder}/audit.log"]
-        plane = stack.enter_context(_WithAccounts([], address=NODE_IP, flags=flags))
+        plane = stack.enter_context(ControlPlane([], address=NODE_IP, flags=flags))
 
         def start(name, *command, env=None):
             child = Child(name, command, folder / f"{name}.log", env)

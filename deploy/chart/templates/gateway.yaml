@@ -43,9 +43,9 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - ports:
-        - port: 6385
+        - {port: 6385, protocol: TCP}
         {{- if $gateway.httpUrl }}
-        - port: 6180
+        - {port: 6180, protocol: TCP}
         {{- end }}
       {{- with .Values.networkPolicy.gatewayFrom }}
       from: {{- toYaml . | nindent 8 }}

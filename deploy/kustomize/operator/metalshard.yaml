@@ -16,6 +16,7 @@ spec:
   ingress:
   - ports:
     - port: 8080
+      protocol: TCP
   egress:
   - {}
 ---

@@ -53,6 +53,7 @@ class Candidate:
 
     async def run(self, main: Client) -> None:
         async with main.twin(self._timing.patience) as client, asyncio.TaskGroup() as tasks:
+            log.info("standing for election", holder=self._holder)
             self._client = client
             self._election = Key(client.namespace, leases.ELECTION)
             self._leases = Informer(client, LEASES, [client.namespace], self.bell.ring, leases.EVERYONE)

@@ -20,7 +20,7 @@ from metalshard.kube.informer import Informer
 from metalshard.kube.process import Bell, Seat, aside
 from metalshard.kube.resources import CONFIG_MAPS
 from metalshard.kube.timing import Timing, now
-from metalshard.settings.core import CoreSettings
+from metalshard.settings.operator import Settings
 from metalshard.worker.shard import Shard, Tenant
 from metalshard.worker.tenure import Tenure
 
@@ -35,7 +35,7 @@ HANDOVERS = Counter("metalshard_bucket_handovers", "Buckets that this worker too
 
 
 class Membership:
-    def __init__(self, settings: CoreSettings, client: Client, seat: Seat, tenant: Callable[[Shard], Tenant]) -> None:
+    def __init__(self, settings: Settings, client: Client, seat: Seat, tenant: Callable[[Shard], Tenant]) -> None:
         self._settings = settings
         self._client = client
         self._seat = seat
@@ -69,7 +69,7 @@ class Membership:
                 helper.cancel()
 
     def _new_tenure(self) -> Tenure:
-        return Tenure(self._client, self._seat.holder, self._settings.lease_seconds, self._seat.bell)
+        return Tenure(self._client, self._seat.holder, self._settings, self._seat.bell)
 
     def _objection(self) -> str:
         if self._seat.hold:

@@ -16,6 +16,8 @@ from metalshard.kube.process import Bell
 from metalshard.kube.report import Report
 from metalshard.kube.resources import LEASES
 from metalshard.kube.timing import Timing, now
+from metalshard.settings import published
+from metalshard.settings.operator import Settings
 
 log = structlog.get_logger()
 
@@ -23,7 +25,7 @@ log = structlog.get_logger()
 class Tenure:
     """`keep` runs on its own thread. Each attribute has one writer, and is replaced whole."""
 
-    def __init__(self, client: Client, holder: str, seconds: int, changed: Bell) -> None:
+    def __init__(self, client: Client, holder: str, settings: Settings, changed: Bell) -> None:
         self.name = ""
         self.deadline = float("-inf")
         self.term = 0
@@ -34,8 +36,8 @@ class Tenure:
         self._standing = Standing()
         self._client = client
         self._holder = holder
-        self._seconds = seconds
-        self._timing = Timing(seconds)
+        self._settings = settings
+        self._timing = Timing(settings.lease_seconds)
         self._changed = changed
         self._news = Bell()
 
@@ -68,9 +70,11 @@ class Tenure:
     async def _create(self, client: Client) -> None:
         # A new name for each try: a request that timed out may still land, and must not revive a revoked Lease.
         name = leases.WORKER_PREFIX + secrets.token_hex(5)
-        await client.create(LEASES, client.namespace, leases.claim(name, "worker", self._holder, self._seconds))
+        lease = leases.claim(name, "worker", self._holder, self._settings.lease_seconds)
+        lease["metadata"]["annotations"] = {published.ANNOTATION: published.publish(self._settings)}
+        await client.create(LEASES, client.namespace, lease)
         self.name = name
-        log.info("joined", lease=name)
+        log.info("joined", lease=name, holder=self._holder)
 
     async def _renew(self, client: Client) -> None:
         standing = self._standing

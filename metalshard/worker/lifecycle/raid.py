@@ -15,7 +15,7 @@ from metalshard.crds import checks
 from metalshard.crds.deployment import HardwareRaidVolume, Raid
 from metalshard.crds.status import State
 from metalshard.worker.faults import Busy, Standing
-from metalshard.worker.lifecycle import agent, booting, layout, power
+from metalshard.worker.lifecycle import agent, booting, layout, power, setup_boot
 from metalshard.worker.lifecycle.record import RaidWork, Record, VolumeRequest
 from metalshard.worker.lifecycle.status import amend
 from metalshard.worker.lifecycle.steps import Action, Event, Impact, Query, Step, Wait
@@ -96,14 +96,14 @@ def prepare(view: View) -> Step | None:
     # The status stops claiming the old volumes first, or a spec that went back to them would be taken for met.
     if step := _record(view, None) or agent.dismiss(view):
         return step
-    work = work or RaidWork(request=_digest(wanted), controllers=len(controllers))
+    if work is None:
+        return view.remember(raid=RaidWork(request=_digest(wanted), controllers=len(controllers)))
     return _send_next(view, work, plan)
 
 
 def dismiss(view: View) -> Step | None:
-    """The host is being deleted, and its machine has been switched off if it may be."""
-    work = view.record.raid
-    return (booting.aim(view, BootTarget.NONE) if work and work.in_setup else None) or view.remember(raid=None)
+    """Take back the boot to BIOS setup, since the work is over or the host is being deleted."""
+    return (booting.aim(view, BootTarget.NONE) or view.remember(raid=None)) if view.record.raid else None
 
 
 def _send_next(view: View, work: RaidWork, plan: layout.Plan) -> Step:
@@ -131,9 +131,10 @@ def _send_next(view: View, work: RaidWork, plan: layout.Plan) -> Step:
         )
     if not work.in_setup and (view.spec.disable_power_off or not controller.staged):
         return _boot_to_setup(view, work)
-    if not controller.staged and (step := power.switch_on(view, _aim_at_setup)):
+    if not controller.staged and (step := setup_boot.keep_on(view)):
         return step
-    if not work.in_setup and (step := power.switch_off(view, hard=True)):
+    # Nothing is staged on a machine that cannot be started to apply it.
+    if not work.in_setup and (step := setup_boot.stop(view) or setup_boot.aim(view)):
         return step
     request = VolumeRequest(
         controller=controller.path,
@@ -158,7 +159,7 @@ def _await_changes(view: View, work: RaidWork) -> Step | None:
         return None
     if any(request.needs_start for request in pending):
         return _boot_to_setup(view, work)
-    if step := power.switch_on(view, _aim_at_setup):
+    if step := setup_boot.keep_on(view):
         return step
     waited = view.seconds_since(max(request.at for request in pending))
     if waited >= CHANGE_SECONDS:
@@ -169,20 +170,12 @@ def _await_changes(view: View, work: RaidWork) -> Step | None:
 
 def _boot_to_setup(view: View, work: RaidWork) -> Step:
     pending = tuple(replace(request, needs_start=False, at=view.clock) for request in work.pending)
-    return booting.boot_anew(view, _aim_at_setup, _with(view, replace(work, in_setup=True, pending=pending)))
-
-
-def _aim_at_setup(view: View) -> Step | None:
-    """Persistent, since a BMC restarts the machine by itself after a job."""
-    return booting.aim(view, BootTarget.SETUP, persistent=True)
+    return setup_boot.start(view, _with(view, replace(work, in_setup=True, pending=pending)))
 
 
 def _finish(view: View) -> Step | None:
-    """BIOS setup does not answer a request to shut down, so the power is cut."""
-    if view.record.raid is None:
-        return None
-    off = None if view.spec.disable_power_off else power.switch_off(view, hard=True)
-    return off or booting.aim(view, BootTarget.NONE) or view.remember(raid=None)
+    work = view.record.raid
+    return (setup_boot.stop(view) if work and work.in_setup else None) or dismiss(view)
 
 
 def _with(view: View, work: RaidWork) -> Record:

@@ -134,9 +134,13 @@ def _keep(view: View, subscription: BMCEventSubscription) -> Step | None:
     sent = subscribe in view.facts or view.record.subscribing
     if found and (found[0].id == recorded or sent or not spec.http_headers_ref):
         return _show(view, subscription, found[0].id) or (view.act(Unsubscribe(found[1].path)) if found[1:] else None)
-    if _in_doubt(view) and subscribe not in view.facts:
+    if subscribe in view.facts:
+        # What cannot be recognised would be made again and again, until the BMC is full.
+        if garbled := [each for each in view.read(ReadDestinations()) if each.id == recorded]:
+            return view.act(Unsubscribe(garbled[0].path))
+    elif _in_doubt(view):
         return None
-    if recorded and subscribe not in view.facts:
+    elif recorded:
         return _show(view, subscription, "")
     if spec.http_headers_ref:
         view.read(CheckHeaders(spec.http_headers_ref))

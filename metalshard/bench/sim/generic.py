@@ -121,7 +121,6 @@ def _system(tree: Tree, usb_cd: bool, boot_mode: bool) -> Json:
         BiosVersion="1.0.0",
         PowerState="Off",
         Boot=boot,
-        Bios=tree.add(f"{SYSTEM}/Bios", "Bios.v1_2_0", Attributes={f"Option{n:03}": "Enabled" for n in range(200)}),
         ProcessorSummary={"Count": 2, "LogicalProcessorCount": 64, "Model": "Simulated CPU"},
         MemorySummary={"TotalSystemMemoryGiB": 256},
         Actions={"#ComputerSystem.Reset": reset},

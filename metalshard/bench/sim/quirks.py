@@ -71,6 +71,17 @@ class Quirks(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     eject_needs_body: bool = False
     eject_empty_fails: bool = False
 
+    # BIOS and firmware
+    restarts_to_apply: bool = False
+    """Restart once more after applying BIOS settings."""
+    flash_seconds: float = 0
+    holds_flashes: bool = False
+    """Keep update tasks running until this is cleared."""
+    tasks_vanish: bool = False
+    """Forget an update's task as it ends."""
+    bmc_restart_seconds: float = 1
+    """Time for which the BMC is gone after updating itself."""
+
 
 PROFILES: dict[str, dict[str, Any]] = {
     "ideal": {},

@@ -1,7 +1,54 @@
-"""The progress of work on firmware, BIOS settings and RAID."""
+"""The progress of work on firmware and BIOS settings."""
 
-from metalshard.crds.meta import Model
+from collections.abc import Mapping
+
+from metalshard.crds.meta import Model, Time
+
+
+class Flash(Model, frozen=True, kw_only=True):
+    """An image that may have been sent. It is never sent again while this stands."""
+
+    component: str
+    image: str
+    """A digest of the URL, which may hold credentials."""
+    before: str
+    """The version that it is to replace."""
+    at: Time
+    task: str = ""
+    staged: bool = False
+    """The BMC has done its part, and a boot is needed."""
+    seen: Time | None = None
+    """Since when an updated BMC has shown its new version at every look."""
+    failure: str = ""
+    refused: bool = False
+    """The BMC did not take it, so its failure says nothing of the image."""
+
+
+class Failure(Model, frozen=True, kw_only=True):
+    request: str
+    """Names what was asked for, so that an edit brings a new try."""
+    message: str
 
 
 class FirmwareRecord(Model, frozen=True, kw_only=True):
-    pass
+    flashes: tuple[Flash, ...] = ()
+    settings: Mapping[str, str] = {}
+    """Staged, and not yet read back."""
+    setup: bool = False
+    """The boot override may point at BIOS setup."""
+    ready: bool = False
+    """All is staged on a deployed host, which may now be started."""
+    started: Time | None = None
+    """When the boot that applies it all began."""
+    shared: bool = False
+    """That boot also installs firmware, which may discard the settings."""
+    failure: Failure | None = None
+
+    @property
+    def unjudged(self) -> tuple[Flash, ...]:
+        return tuple(flash for flash in self.flashes if not flash.failure)
+
+    @property
+    def in_hand(self) -> bool:
+        """Whether something has been begun and has neither succeeded nor failed."""
+        return bool(self.unjudged or self.settings or self.setup or self.ready or self.started)

@@ -8,9 +8,20 @@ from metalshard.crds import checks, names
 from metalshard.crds.grant import Permit
 from metalshard.crds.status import ErrorType, State
 from metalshard.worker.faults import Standing
-from metalshard.worker.lifecycle import agent, annotations, deployment, firmware, inspection, permits, power
+from metalshard.worker.lifecycle import (
+    agent,
+    annotations,
+    dataimage,
+    deployment,
+    firmware,
+    inspection,
+    permits,
+    power,
+    subscriptions,
+)
 from metalshard.worker.lifecycle.annotations import Reboot
 from metalshard.worker.lifecycle.errors import blaming
+from metalshard.worker.lifecycle.firmware import servicing
 from metalshard.worker.lifecycle.operations import ReadSystem
 from metalshard.worker.lifecycle.states import DEPLOYED
 from metalshard.worker.lifecycle.status import enter, rest
@@ -68,18 +79,24 @@ def externally_provisioned(view: View) -> Step:
 
 def _await_takedown(view: View) -> Step | None:
     """A host that waits keeps running, whatever `online` says, but a client can still fence it."""
-    step = firmware.finish_servicing(view) or permits.clear_for_takedown(view)
-    if step and (requests := annotations.reboots(view.annotations).requests):
-        return _reboot(view, requests) or step
-    return step
+    if step := servicing.follow(view):
+        return step
+    if not (step := permits.clear_for_takedown(view)):
+        return None
+    reboots = annotations.reboots(view.annotations)
+    if reboots.requests:
+        return _reboot(view, reboots.requests) or step
+    withheld = isinstance(step, Wait) and view.grant is not None and bool(view.grant.withheld)
+    restart = withheld and view.spec.online and not reboots.problem
+    return (power.switch_on(view, _prepare_start) if restart else None) or step
 
 
 def _keep_deployed(view: View) -> Step | None:
     return (
-        view.remember(in_use=True, clean=False)
-        or permits.withdraw(view, Permit.TAKEDOWN)
-        or firmware.finish_servicing(view)
+        permits.withdraw(view, Permit.TAKEDOWN)
+        or servicing.follow(view)
         or _keep_power(view)
+        or servicing.at_rest(view)
     )
 
 
@@ -128,6 +145,9 @@ def _prepare_start(view: View) -> Step | None:
 
 
 def _rest(view: View, wait: Wait) -> Step:
+    if step := dataimage.tend(view) or subscriptions.tend(view):
+        return step
+    servicing.report(view)
     with blaming(ErrorType.INSPECTION):
         inspection.check_supplied(view)
     return rest(view, wait)

@@ -1,0 +1,1 @@
+"""The I/O behind BIOS settings and firmware: reading them, and keeping their objects filled in."""

@@ -1,0 +1,152 @@
+"""Firmware versions, SimpleUpdate and its tasks. One request at a time.
+
+sushy's call is not used: it reads the task after the POST, and a failure there would look like an update not sent.
+"""
+
+from urllib.parse import urlsplit
+
+from metalshard.worker.faults import Passing, Unsupported
+from metalshard.worker.firmware.values import BIOS, BMC, NIC, Installed, Progress, Task
+from metalshard.worker.redfish.client import Client
+from metalshard.worker.redfish.documents import Doc, canonical, local_path
+from metalshard.worker.redfish.login import ROOT
+from metalshard.worker.redfish.machine import Machine
+from metalshard.worker.redfish.systems import SYSTEMS, stated
+
+MAX_ADAPTERS = 64
+NEWEST_TASKS = 16
+
+_FAILED = ("Exception", "Killed", "Cancelled", "Failed", "CompletedWithErrors")
+_ENDED = ("Completed", "Pending", "Scheduled")
+# A task that waits for a boot may go on calling itself running. The last is iDRAC's "successfully scheduled".
+_AWAITS_BOOT = ("AwaitToActivate", "AwaitToUpdate", "AwaitingActivation", "ResetRequired", "JCP001")
+
+
+async def read_installed(machine: Machine) -> Installed:
+    client = machine.client
+    with client.operation():
+        parts = await _components(client, await machine.document())
+        action = await _simple_update(client)
+        protocols = await _allowed(client, action, "TransferProtocol")
+    versions = {name: version for name, (version, _) in parts.items()}
+    return Installed(versions, tuple(map(str.lower, protocols)) if action else None)
+
+
+async def read_version(machine: Machine, component: str) -> str:
+    with machine.client.operation():
+        parts = await _components(machine.client, await machine.document(), component)
+    return parts.get(component, ("", ""))[0]
+
+
+async def send_update(machine: Machine, component: str, url: str) -> str:
+    """Return the path of the task, if the BMC names one. Nothing is asked of the BMC once it has accepted."""
+    client = machine.client
+    with client.operation():
+        parts = await _components(client, await machine.document(), component)
+        action = await _simple_update(client)
+        if not action or component not in parts:
+            raise Unsupported(f"BMC {client.bmc.name} cannot update {component} from a URL")
+        body: dict[str, object] = {"ImageURI": url, "TransferProtocol": urlsplit(url).scheme.upper()}
+        # Left to itself, iDRAC restarts the machine at once.
+        if component != BMC and "OnReset" in action["@Redfish.OperationApplyTimeSupport"].texts("SupportedValues"):
+            body["@Redfish.OperationApplyTime"] = "OnReset"
+        target = parts[component][1]
+        forms = [body, body | {"Targets": [target]}]
+        if await _needs_target(client, action, component, target):
+            del forms[0]
+        for form in forms:
+            reply = await client.request("POST", action.href("target"), form)
+            if reply.status != 400 or (not reply.mentions("Targets") and b"Targets" not in reply.body):
+                break
+        task = client.check(reply).parse() or Doc()
+    return ("TaskState" in task and task.href()) or local_path(reply.headers.get("Location", ""))
+
+
+async def read_task(machine: Machine, path: str) -> Task:
+    """Follow an update. With no path, as when its answer was lost, any task that is running may be the one."""
+    client = machine.client
+    with client.operation():
+        if not path:
+            service = await client.find((await client.find(ROOT)).link("TaskService"))
+            for member in (await client.members(await client.find(service.link("Tasks"))))[-NEWEST_TASKS:]:
+                if _task(await client.find(member.path), "").progress is Progress.RUNNING:
+                    return Task(Progress.RUNNING)
+            return Task(Progress.UNKNOWN)
+        reply = await client.request("GET", path)
+        if reply.status in (404, 410):
+            return _task(await _job(client, await machine.document(), path), path)
+        if not reply.ok and (issubclass(reply.remedy()[0], Passing) or reply.status in (401, 403)):
+            raise client.fault(reply)
+    if (task := _task(reply.parse() or Doc(), path)).progress is not Progress.UNKNOWN:
+        return task
+    # A task monitor answers as the request itself would have, once there is an outcome.
+    progress = Progress.RUNNING if reply.status == 202 else Progress.ENDED if reply.ok else Progress.FAILED
+    return Task(progress, path, _ids(reply.messages()))
+
+
+def _task(doc: Doc, path: str) -> Task:
+    state = doc.text("TaskState") or doc.text("JobState")
+    messages = doc.docs("Messages") or [doc]
+    if not state:
+        progress = Progress.UNKNOWN
+    elif state in _FAILED or (state == "Completed" and doc.text("TaskStatus") == "Critical"):
+        progress = Progress.FAILED
+    elif state in _ENDED or messages[-1].text("MessageId").endswith(_AWAITS_BOOT):
+        progress = Progress.ENDED
+    else:
+        progress = Progress.RUNNING
+    return Task(progress, path, _ids(messages[-3:]))
+
+
+def _ids(messages: list[Doc]) -> str:
+    return ", ".join(dict.fromkeys(filter(None, (message.text("MessageId", 80) for message in messages))))
+
+
+async def _job(client: Client, system: Doc, task_path: str) -> Doc:
+    """Look for the job that outlives a task, and has its ID."""
+    name = task_path.rstrip("/").rpartition("/")[2]
+    managers = [f"{manager.rstrip('/')}/Jobs" for manager in _managers(system)[:1]]
+    for jobs in (f"{ROOT}JobService/Jobs", *managers):
+        if job := await client.find(f"{jobs}/{name}"):
+            return job
+    return Doc()
+
+
+def _managers(system: Doc) -> list[str]:
+    return system["Links"].links("ManagedBy") or system["Links"].links("Managers")
+
+
+async def _components(client: Client, system: Doc, only: str = "") -> dict[str, tuple[str, str]]:
+    """Return the version and path of each component that has a version, sparing the requests for unwanted kinds."""
+    found = {BIOS: (system.text("BiosVersion"), system.path)}
+    if only in ("", BMC):
+        for path in _managers(system)[:1]:
+            found[BMC] = ((await client.find(path)).text("FirmwareVersion"), path)
+    if only not in (BIOS, BMC):
+        for path in system["Links"].links("Chassis")[:1]:
+            adapters = await client.find((await client.find(path)).link("NetworkAdapters"))
+            for member in (await client.members(adapters))[:MAX_ADAPTERS]:
+                adapter = await client.find(member.path)
+                versions = (stated(each, "FirmwarePackageVersion") for each in adapter.docs("Controllers"))
+                found[NIC + adapter.text("Id")] = (next(filter(None, versions), ""), member.path)
+    return {name: part for name, part in found.items() if part[0] and name != NIC}
+
+
+async def _simple_update(client: Client) -> Doc:
+    service = await client.find((await client.find(ROOT)).link("UpdateService"))
+    action = service["Actions"]["#UpdateService.SimpleUpdate"]
+    return action if action.href("target") and service.flag("ServiceEnabled") is not False else Doc()
+
+
+async def _allowed(client: Client, action: Doc, parameter: str) -> list[str]:
+    if listed := action.allowed(parameter):
+        return listed
+    parameters = (await client.find(action.href("@Redfish.ActionInfo"))).docs("Parameters")
+    return next((each.texts("AllowableValues") for each in parameters if each.text("Name") == parameter), [])
+
+
+async def _needs_target(client: Client, action: Doc, component: str, target: str) -> bool:
+    """Most BMCs tell by the image, and some refuse a target. With several systems, none would mean all."""
+    if canonical(target) in map(canonical, await _allowed(client, action, "Targets")):
+        return True
+    return component != BMC and len((await client.find(SYSTEMS)).links("Members")) > 1

@@ -25,7 +25,13 @@ def publish(settings: Settings) -> str:
         gateway_url=agent.gateway_url if agent.enabled else "",
         gateway_http_url=agent.gateway_http_url and f"http://{HIDDEN}",
     )
-    shown = Settings(namespaces=settings.namespaces, lifecycle=settings.lifecycle, fleet=settings.fleet, agent=agent)
+    shown = Settings(
+        namespaces=settings.namespaces,
+        lifecycle=settings.lifecycle,
+        fleet=settings.fleet,
+        firmware=settings.firmware,
+        agent=agent,
+    )
     return msgspec.json.encode(shown).decode()
 
 

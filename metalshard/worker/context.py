@@ -14,11 +14,13 @@ from metalshard.kube.crds import CrdDeletion
 from metalshard.settings.operator import Settings
 from metalshard.worker.companions import Companions
 from metalshard.worker.credentials import Credentials, Login
+from metalshard.worker.events import Events
 from metalshard.worker.faults import Standing
 from metalshard.worker.lifecycle.steps import Action, Query
 from metalshard.worker.machine import Access
 from metalshard.worker.redfish import Machine, Pool
 from metalshard.worker.shard import Shard
+from metalshard.worker.subscription_cache import SubscriptionCache
 
 T = TypeVar("T")
 
@@ -36,6 +38,8 @@ class Services:
         self.pool = Pool(settings.bmc, shard.writing, shard.identity)
         self.credentials = Credentials(client, settings.namespaces, wake)
         self.companions = Companions(client, settings.namespaces, wake)
+        self.subscriptions = SubscriptionCache(client, settings.namespaces, wake)
+        self.events = Events(client)
         self.crd_deletion = CrdDeletion(client)
         self._shared: dict[object, object] = {}
         self._exits = AsyncExitStack()

@@ -11,7 +11,6 @@ from metalshard.kube.errors import Forbidden, Invalid, Malformed
 from metalshard.worker import metrics
 from metalshard.worker.context import Context
 from metalshard.worker.draft import Draft
-from metalshard.worker.events import Events
 from metalshard.worker.faults import Fault, Standing, Uncertain
 from metalshard.worker.lifecycle.decide import decide
 from metalshard.worker.lifecycle.operations import SetPower
@@ -29,9 +28,9 @@ AGAIN = Wait("a new look at the host, which has changed", 0)
 class Executor:
     """Holds what one host's passes hand on to each other. None of it is needed for safety."""
 
-    __slots__ = ("_events", "_failing_since", "_starts", "_turn", "acting", "context", "stirred", "stopping", "unsaved")
+    __slots__ = ("_failing_since", "_starts", "_turn", "acting", "context", "stirred", "stopping", "unsaved")
 
-    def __init__(self, context: Context, starts: Starts, events: Events) -> None:
+    def __init__(self, context: Context, starts: Starts) -> None:
         self.context = context
         self.stirred = False
         """Whether anything has changed since the last decision."""
@@ -41,7 +40,6 @@ class Executor:
         self.unsaved: Record | None = None
         """What the last action left to remember, until it has been written."""
         self._starts = starts
-        self._events = events
         self._failing_since: float | None = None
         self._turn: float | None = None
 
@@ -60,6 +58,7 @@ class Executor:
             clock=now - timedelta(seconds=services.shard.frozen_seconds()),
             facts=facts,
             companions=services.companions.of(draft.host.metadata.key),
+            subscriptions=services.subscriptions.of(draft.host.metadata.key),
             frozen=services.shard.frozen,
             failing_for=time.monotonic() - self._failing_since if self._failing_since else 0.0,
         )
@@ -176,6 +175,6 @@ class Executor:
 
     def _tell(self, step: Act) -> None:
         if step.event:
-            self._events.emit(self.context.host, step.event)
+            self.context.services.events.emit(self.context.host, step.event)
         if isinstance(step.action, SetPower):
             metrics.POWER_CHANGES.labels("on" if step.action.impact is Impact.START else "off").inc()

@@ -61,7 +61,7 @@ class System:
     health: Health | None = None
     """None when the BMC gives no reading."""
     fingerprint: str = ""
-    """A version 5 UUID of the system's own path, UUID and serial: the same however the BMC is addressed."""
+    """See `crds.fingerprint`."""
     manufacturer: str = ""
     model: str = ""
     bios_version: str = ""

@@ -2,6 +2,11 @@
 
 import msgspec
 
+import metalshard.worker.agent.performers
+import metalshard.worker.dataimages
+import metalshard.worker.firmware.performers
+import metalshard.worker.raid
+import metalshard.worker.subscriptions  # noqa: F401
 from metalshard.crds import names
 from metalshard.crds.hardware import Hardware, HardwareData, HardwareDataSpec
 from metalshard.kube.patch import merge_patch

@@ -15,7 +15,6 @@ from metalshard.settings.operator import Settings
 from metalshard.worker.census import Census
 from metalshard.worker.context import Services
 from metalshard.worker.draft import show_unusable
-from metalshard.worker.events import Events
 from metalshard.worker.pacing import Starts
 from metalshard.worker.shard import Shard
 from metalshard.worker.tender import Tender, Workshop
@@ -28,8 +27,12 @@ class Reconciler:
     def __init__(self, settings: Settings, client: Client, shard: Shard) -> None:
         self._services = Services(settings, client, shard, self._wake)
         self._hosts = BucketInformer(client, HOSTS, settings.namespaces, self._on_host)
-        self._shop = Workshop(self._services, self._hosts, Events(client), Starts(settings.lifecycle, shard))
-        self._informers = (self._hosts, *self._services.companions.informers.values())
+        self._shop = Workshop(self._services, self._hosts, Starts(settings.lifecycle, shard))
+        self._informers = (
+            self._hosts,
+            self._services.subscriptions.informer,
+            *self._services.companions.informers.values(),
+        )
         self._census = Census()
         self._cached: frozenset[int] = frozenset()
         self._tended: frozenset[str] = frozenset()
@@ -38,7 +41,7 @@ class Reconciler:
 
     async def run(self) -> None:
         async with self._services, self._tasks:
-            for part in (*self._informers, self._services.credentials, self._shop.events):
+            for part in (*self._informers, self._services.credentials, self._services.events):
                 self._tasks.create_task(part.run())
 
     async def acquire(self, buckets: frozenset[int]) -> None:
@@ -61,7 +64,7 @@ class Reconciler:
 
     async def close(self) -> None:
         """Finish what may wait until after a handover."""
-        await self._shop.events.drain()
+        await self._services.events.drain()
 
     def wake_all(self) -> None:
         for tender, _ in self._tenders.values():

@@ -15,8 +15,8 @@ from metalshard.kube.informer import Informer
 from metalshard.worker import metrics
 from metalshard.worker.context import Context, Services
 from metalshard.worker.draft import Draft, show_unusable
-from metalshard.worker.events import Events
 from metalshard.worker.executor import Executor
+from metalshard.worker.firmware.survey import Survey
 from metalshard.worker.lifecycle.decide import looks_settled
 from metalshard.worker.lifecycle.states import STEADY
 from metalshard.worker.lifecycle.steady import SETTLED
@@ -34,7 +34,6 @@ class Workshop:
 
     services: Services
     hosts: Informer[BareMetalHost]
-    events: Events
     starts: Starts
     urgent: Lane = field(default_factory=Lane)
     """For changes to hosts at rest, which someone is waiting for."""
@@ -43,14 +42,15 @@ class Workshop:
 
 
 class Tender:
-    __slots__ = ("_alarm", "_changed_at", "_shop", "_urgent", "executor", "held_up", "key")
+    __slots__ = ("_alarm", "_changed_at", "_shop", "_survey", "_urgent", "executor", "held_up", "key")
 
     def __init__(self, host: BareMetalHost, shop: Workshop) -> None:
         self.key = host.metadata.key
-        self.executor = Executor(Context(shop.services, host), shop.starts, shop.events)
+        self.executor = Executor(Context(shop.services, host), shop.starts)
         self.held_up = False
         """Whether the last pass ended waiting for something other than a timer, such as the fence."""
         self._shop = shop
+        self._survey = Survey(self.executor.context)
         self._alarm: asyncio.Future[None] | None = None
         self._urgent = False
         self._changed_at: float | None = None
@@ -67,16 +67,19 @@ class Tender:
             self.executor.stirred = True
             self._changed_at = time.monotonic()
         wait = SETTLED
-        while not self.executor.stopping:
-            await self._sleep(wait)
-            self._shop.busy.add(self)
-            try:
+        try:
+            while not self.executor.stopping:
+                await self._sleep(wait)
+                self._shop.busy.add(self)
                 wait = await self._pass()
-            finally:
                 self._shop.busy.discard(self)
-            self.held_up = wait is not SETTLED and wait.seconds is None
-            if wait.seconds == math.inf:
-                await self.executor.context.release()
+                self.held_up = wait is not SETTLED and wait.seconds is None
+                self._survey.after_pass(wait)
+                if wait.seconds == math.inf:
+                    await self.executor.context.release()
+        finally:
+            self._shop.busy.discard(self)
+            self._survey.stop()
 
     async def _pass(self) -> Wait:
         asked = time.monotonic()
@@ -115,7 +118,7 @@ class Tender:
         return Wait("a change that makes the host valid")
 
     def _draft(self, host: BareMetalHost) -> Draft:
-        draft = Draft(host, self._shop.services.client, self._shop.hosts, self._shop.events)
+        draft = Draft(host, self._shop.services.client, self._shop.hosts, self._shop.services.events)
         draft.urgent = self._urgent
         return draft
 

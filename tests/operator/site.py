@@ -1,11 +1,13 @@
 """What a user does to hosts, and sees of them, in few words."""
 
 import contextlib
+import os
 
 from metalshard.bench.operator import Operator
 from metalshard.bench.sim.thread import fleet_in_thread
 from tests.support import enrol, eventually_sync, path
 
+DEADLINE = float(os.environ.get("TEST_DEADLINE", 60))
 QUICK = {
     "METALSHARD_POLL_SECONDS": "0.5",
     "METALSHARD_PATIENCE_SECONDS": "1",
@@ -21,7 +23,9 @@ PLAIN = {"inspectionMode": "disabled", "automatedCleaningMode": "disabled"}
 class Site:
     def __init__(self, cluster, fleet, folder):
         self.api, self.fleet, self.folder = cluster.api, fleet, folder
-        self.namespace = self.api.create(path("namespaces"), {"metadata": {"generateName": "site-"}})["metadata"]["name"]
+        self.namespace = self.api.create(path("namespaces"), {"metadata": {"generateName": "site-"}})["metadata"][
+            "name"
+        ]
         self.kubeconfig = cluster.write_kubeconfig(folder / "kubeconfig", namespace=self.namespace)
         self.operators = []
 
@@ -106,7 +110,7 @@ class Host:
 
     def until(self, check):
         try:
-            eventually_sync(check, timeout=60, interval=0.02)
+            eventually_sync(check, timeout=DEADLINE, interval=0.02)
         except AssertionError as error:
             raise AssertionError(f"{error}: {self.api.find(self.path)}, after {self.machine.resets}") from None
         return self

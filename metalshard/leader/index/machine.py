@@ -4,8 +4,8 @@ import posixpath
 import sys
 from typing import NamedTuple
 from urllib.parse import unquote
-from uuid import UUID
 
+from metalshard.crds import fingerprint
 from metalshard.crds.address import parse_address
 
 _WEB_PORTS = (80, 443)
@@ -38,9 +38,5 @@ def system_of(address: str) -> System | None:
 
 
 def fingerprint_of(provisioning_id: str) -> int:
-    """Return 0 unless the ID is derived from the machine, as ours are. Ironic's are random."""
-    try:
-        uuid = UUID(provisioning_id)
-    except ValueError:
-        return 0
-    return uuid.int if uuid.version == 5 else 0
+    """Return 0 unless the ID is derived from the machine."""
+    return parsed.int if (parsed := fingerprint.parse(provisioning_id)) else 0

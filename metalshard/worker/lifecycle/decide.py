@@ -12,6 +12,7 @@ from metalshard.worker.faults import Fault, Standing
 from metalshard.worker.lifecycle import (
     agent,
     annotations,
+    dataimage,
     deletion,
     deployment,
     firmware,
@@ -20,10 +21,11 @@ from metalshard.worker.lifecycle import (
     registration,
     restoring,
     steady,
+    subscriptions,
 )
 from metalshard.worker.lifecycle.errors import Blamed, blaming, respond
-from metalshard.worker.lifecycle.states import STEADY
-from metalshard.worker.lifecycle.status import amend, cleared, enter, moved, rest, update
+from metalshard.worker.lifecycle.states import DEPLOYED, STEADY
+from metalshard.worker.lifecycle.status import cleared, enter, moved, provisioning, rest, update
 from metalshard.worker.lifecycle.steps import Edit, Event, Read, Step, hold
 from metalshard.worker.lifecycle.view import Unread, View
 
@@ -57,7 +59,13 @@ def _aside(view: View) -> Step | None:
         return deletion.steer(view)
     if not ours:
         return Edit(finalizers=(*metadata.finalizers, names.HOST_FINALIZER))
-    return restoring.restore_status(view) or inspection.take_supplied(view)
+    return (
+        restoring.restore_status(view)
+        or restoring.note_use(view)
+        or inspection.take_supplied(view)
+        or dataimage.guard(view)
+        or subscriptions.guard(view)
+    )
 
 
 def _unmanaged(view: View) -> Step | None:
@@ -81,17 +89,22 @@ def _detached(view: View) -> Step | None:
         waiting = hold(f"the annotation {names.DETACHED} to be removed")
         forget = view.remember(power=None, agent=None, request=None) if view.record_readable else None
         return forget or rest(view, waiting, replace(view.status, operational_status=is_detached))
-    if was_detached:
-        return amend(
-            view, operational_status=OperationalStatus.ERROR if view.status.error_type else OperationalStatus.OK
-        )
-    return None
+    if not was_detached:
+        return None
+    # Without its ID, the host takes whichever machine is at its address now.
+    attached = OperationalStatus.ERROR if view.status.error_type else OperationalStatus.OK
+    return update(view, replace(provisioning(view.status, id=""), operational_status=attached))
 
 
 def _managed(view: View) -> Step:
     if view.state not in _STATES:
         raise Standing(f"The state {view.state[:64]!r} is not one that this release knows")
-    if step := restoring.drop_spent_choice(view) or registration.register(view) or power.observe(view):
+    if (
+        step := firmware.await_bmc(view)
+        or restoring.drop_spent_choice(view)
+        or registration.register(view)
+        or power.observe(view)
+    ):
         return step
     match state := State(view.state):
         case State.NONE | State.UNMANAGED | State.REGISTERING:
@@ -140,6 +153,7 @@ def looks_settled(view: View) -> bool:
     return (
         view.state in STEADY
         and not view.deleted
+        and view.record.in_use == (view.state in DEPLOYED)
         and status.operational_status is OperationalStatus.OK
         and status.powered_on == view.spec.online
         and all(condition.observed_generation == host.metadata.generation for condition in status.conditions)

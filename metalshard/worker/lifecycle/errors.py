@@ -20,6 +20,7 @@ CLEANING_PATIENCE = 10
 """Giving up on cleaning leaves data behind, so its tries are this many times further apart."""
 LONGEST_MESSAGE = 1000
 
+_TO_DEPROVISION = (State.PROVISIONING, State.PROVISIONED, State.DEPROVISIONING)
 _BY_STATE: dict[str, ErrorType] = {
     State.INSPECTING: ErrorType.INSPECTION,
     State.PREPARING: ErrorType.PREPARATION,
@@ -57,7 +58,7 @@ def respond(view: View, fault: Fault, error_type: ErrorType | None = None) -> St
     if isinstance(fault, Passing) and view.failing_for < patience:
         return Wait(message, min(pause, max(patience - view.failing_for, 0.1)), failing=True)
     if view.deleted:
-        pause = settings.retry_seconds * 2**view.status.error_count
+        pause = settings.retry_seconds * 2 ** min(max(view.status.error_count, 0), DELETION_TRIES)
         if _leaves_data(view) and not isinstance(fault, Unsupported):
             pause *= CLEANING_PATIENCE
     error_type = error_type or _BY_STATE.get(view.state, ErrorType.REGISTRATION)
@@ -70,7 +71,10 @@ def mark(view: View, error_type: ErrorType, message: str, then: Step) -> Step:
     shown = (status.operational_status, status.error_type, status.error_message)
     if shown == (OperationalStatus.ERROR, error_type, message) and not view.deleted:
         return then
-    status = with_error(status, error_type, message, status.error_count + 1)
+    # Failures from before the deletion do not use up its tries.
+    deleted_at = view.host.metadata.deletion_timestamp
+    earlier = 0 if deleted_at and (status.last_updated or deleted_at) < deleted_at else status.error_count
+    status = with_error(status, error_type, message, earlier + 1)
     if view.deleted and status.error_count >= DELETION_TRIES and view.state != State.DELETING:
         onward = view.state == State.DEPROVISIONING and error_type is not ErrorType.REGISTRATION
         state = State.POWERING_OFF_BEFORE_DELETE if onward else State.DELETING
@@ -83,11 +87,11 @@ def failure_event(error_type: ErrorType, message: str) -> Event:
 
 
 def _leaves_data(view: View) -> bool:
-    return view.state == State.DEPROVISIONING and view.spec.automated_cleaning_mode is not CleaningMode.DISABLED
+    return view.state in _TO_DEPROVISION and view.spec.automated_cleaning_mode is not CleaningMode.DISABLED
 
 
 def _abandoned(view: View, cause: str) -> Event:
-    if view.state == State.DEPROVISIONING:
+    if view.state in _TO_DEPROVISION:
         loss = "The disks were NOT cleaned. " if _leaves_data(view) else ""
         return Event("DeprovisioningAbandoned", f"Deleting without deprovisioning. {loss}{cause}", warning=True)
     return Event("PowerOffAbandoned", f"Deleting without powering off. {cause}", warning=True)

@@ -30,9 +30,12 @@ def observe(view: View) -> Step | None:
         return view.remember(power=None)
     if power is Power.UNKNOWN:
         return None
-    # A client that holds the machine off takes `poweredOn: false` for fencing, so to it a start is already on.
-    if power is Power.POWERING_ON and not annotations.reboots(view.annotations).requests:
-        return None
+    if power is Power.POWERING_ON or (request and request.reset is Reset.ON):
+        # A client that holds the machine off takes `poweredOn: false` for fencing, so to it a start is already on.
+        if annotations.reboots(view.annotations).requests:
+            return amend(view, powered_on=True)
+        if power is Power.POWERING_ON:
+            return None
     return amend(view, powered_on=power is not Power.OFF)
 
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from metalshard.crds import checks, names
+from metalshard.crds import checks, fingerprint, names
 from metalshard.crds.address import parse_address
 from metalshard.crds.deployment import RootDeviceHints
 from metalshard.crds.grant import Verdict
@@ -76,12 +76,16 @@ def _log_in(view: View) -> Step | None:
         offered = Credentials(credentials=secret, credentials_version=versions[-1])
     if step := amend(view, tried_credentials=offered):
         return step
-    system = _read_system(view, proven=proven)
+    known = "" if view.state == State.REGISTERING else status.provisioning.id
+    identity = fingerprint.completed(known, _read_system(view, proven=proven).fingerprint)
+    if identity is None:
+        raise Standing(
+            "The BMC at this address reports another machine (UUID or serial) than was registered, so it is left "
+            f'alone. If that is the right one, add and remove the annotation {names.DETACHED}: {{"force": true}}'
+        )
     if not proven:
-        return _record_login(view, provisioning(replace(status, good_credentials=offered), id=system.fingerprint))
-    if status.provisioning.id != system.fingerprint:
-        return update(view, provisioning(status, id=system.fingerprint))
-    return None
+        return _record_login(view, provisioning(replace(status, good_credentials=offered), id=identity))
+    return None if status.provisioning.id == identity else update(view, provisioning(status, id=identity))
 
 
 def _read_system(view: View, *, proven: bool) -> System:

@@ -8,6 +8,7 @@ from metalshard.crds.hardware import HardwareData
 from metalshard.crds.status import Credentials, State
 from metalshard.worker.faults import Standing
 from metalshard.worker.lifecycle import deployment
+from metalshard.worker.lifecycle.states import DEPLOYED
 from metalshard.worker.lifecycle.status import enter, provisioning, stamp, update
 from metalshard.worker.lifecycle.steps import Edit, Step
 from metalshard.worker.lifecycle.view import View
@@ -30,9 +31,17 @@ def restore_status(view: View) -> Step | None:
         good_credentials=Credentials(),
         tried_credentials=Credentials(),
         hardware=(data and data.spec.hardware) or status.hardware,
+        error_count=0,
         last_updated=stamp(view),
     )
     return update(view, status)
+
+
+def note_use(view: View) -> Step | None:
+    """Mark a deployed host where a backup without status will keep the mark, whoever deployed it."""
+    if view.state not in DEPLOYED or not view.record_readable:
+        return None
+    return view.remember(in_use=True, clean=False, failures=None)
 
 
 def resolve_lost_status(view: View) -> Step | None:

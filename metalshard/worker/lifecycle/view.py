@@ -17,6 +17,7 @@ from metalshard.crds.grant import Grant, claim_of
 from metalshard.crds.host import BareMetalHost, HostSpec
 from metalshard.crds.meta import Object
 from metalshard.crds.status import HostStatus
+from metalshard.crds.subscription import BMCEventSubscription
 from metalshard.settings.operator import Settings
 from metalshard.worker.faults import Fault, Passing
 from metalshard.worker.lifecycle.record import Record
@@ -47,6 +48,7 @@ class View:
     facts: Facts = field(default_factory=dict)
     companions: Mapping[type, Object] = field(default_factory=dict)
     """The cached objects that have the host's name."""
+    subscriptions: tuple[BMCEventSubscription, ...] = ()
     frozen: bool = False
     failing_for: float = 0.0
     """Seconds since the first of an unbroken run of passes that failed."""

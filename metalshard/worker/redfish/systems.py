@@ -1,11 +1,11 @@
 """Finding the ComputerSystem that an address names, and reading it cheaply."""
 
-import uuid
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
 import msgspec
 
+from metalshard.crds.fingerprint import fingerprint
 from metalshard.worker.faults import Fault, Standing
 from metalshard.worker.machine import Health, Power, System
 from metalshard.worker.redfish.client import Client, together
@@ -88,12 +88,11 @@ def power_of(doc: Doc) -> Power:
 def read_system(doc: Doc, bmc_name: str) -> System:
     status = doc["Status"]
     health = status.text("HealthRollup") or status.text("Health")
-    # Machines that state no identity are told apart by their BMC, or all of one model would be the same machine.
-    identity = f"{stated(doc, 'UUID').lower()}\n{stated(doc, 'SerialNumber')}".strip() or bmc_name
+    path = canonical(doc.href() or doc.path)
     return System(
         power=power_of(doc),
         health=_HEALTH.get(health.lower(), Health.UNKNOWN) if health else None,
-        fingerprint=str(uuid.uuid5(uuid.NAMESPACE_URL, f"{canonical(doc.href() or doc.path)}\n{identity}")),
+        fingerprint=fingerprint(stated(doc, "UUID"), stated(doc, "SerialNumber"), path, bmc_name),
         manufacturer=doc.text("Manufacturer"),
         model=doc.text("Model"),
         bios_version=doc.text("BiosVersion"),

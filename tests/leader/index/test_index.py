@@ -11,6 +11,7 @@ from prometheus_client import REGISTRY
 
 from metalshard.crds import names
 from metalshard.crds.buckets import bucket_of
+from metalshard.crds.fingerprint import fingerprint
 from metalshard.crds.grant import claim_of
 from metalshard.crds.meta import Key
 from metalshard.kube.config import connect
@@ -89,7 +90,7 @@ class Fleet:
     def register(self, name, machine="machine"):
         status = {
             "goodCredentials": {"credentials": {"name": "s", "namespace": self.namespace}, "credentialsVersion": "1"},
-            "provisioning": {"ID": str(uuid.uuid5(uuid.NAMESPACE_OID, machine)), "state": "available"},
+            "provisioning": {"ID": fingerprint(machine, "", "/1", ""), "state": "available"},
             "errorCount": 0,
             "errorMessage": "",
             "operationalStatus": "OK",

@@ -14,8 +14,8 @@ import trustme
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
-from metalshard.bench.controlplane import our_crds
 from metalshard.bench.process import Child, free_port
+from metalshard.crds.generate import crd_documents
 from metalshard.kube import freeze, leases
 from metalshard.kube.config import connect
 from tests.support import eventually, path
@@ -172,7 +172,7 @@ async def test_it_waits_for_crds_and_bmo_and_rides_out_an_outage(site, start_clu
     spec = {"holderIdentity": "bmo", "leaseDurationSeconds": 600, "renewTime": leases.renew_time()}
     cluster.api.create(path("leases", "kube-public"), {"metadata": {"name": "baremetal-operator"}, "spec": spec})
     await eventually(lambda: b"kube-public/baremetal-operator is being renewed" in pod.get("/readyz").data)
-    cluster.api.install_crds(our_crds())
+    cluster.api.install_crds(crd_documents())
     assert not site.entries()
     cluster.api.patch(path("leases", "kube-public", "baremetal-operator"), {"spec": {"leaseDurationSeconds": 1}})
     before = await site.settled(2)

@@ -28,6 +28,7 @@ class Pool:
         self._bmcs: dict[str, Bmc] = {}
         self._unused: set[Bmc] = set()
         self._logins: dict[tuple[object, ...], _Shared] = {}
+        self._closing: set[asyncio.Task[None]] = set()
 
     def machine(self, access: Access) -> Machine:
         """Return a handle, to be released when done with. Nothing is sent yet."""
@@ -54,13 +55,19 @@ class Pool:
         shared.machines.remove(machine)
         if not shared.machines:
             del self._logins[key]
-            await self._close(shared.client)
+            await asyncio.shield(self._begin_closing(shared.client))
 
     async def close(self) -> None:
         logins, self._logins = self._logins, {}
-        async with asyncio.TaskGroup() as group:
-            for shared in logins.values():
-                group.create_task(self._close(shared.client))
+        for shared in logins.values():
+            self._begin_closing(shared.client)
+        await asyncio.gather(*self._closing)
+
+    def _begin_closing(self, client: Client) -> asyncio.Task[None]:
+        """A logout outlives a cancelled caller, who would else leave the login open."""
+        self._closing.add(task := asyncio.create_task(self._close(client)))
+        task.add_done_callback(self._closing.discard)
+        return task
 
     async def _close(self, client: Client) -> None:
         try:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from metalshard.bench.api import Json
 from metalshard.bench.errors import LabError
 from metalshard.bench.lab import Lab
 from metalshard.bench.manifests import LIVE_ISO
@@ -37,8 +38,19 @@ class Actions:
     def boot_iso(self, host: str) -> bool:
         return self._edit("boot live ISO", host, _becomes("provisioned", True), online=True, image=LIVE_ISO)
 
+    def write_disk(self, host: str, image: Json) -> bool:
+        goal = _becomes("provisioned", True)
+        return self._edit("clean and write", host, goal, online=True, image=image, automatedCleaningMode="metadata")
+
     def deprovision(self, host: str) -> bool:
-        return self._edit("deprovision", host, _becomes("available", False), online=False, image=None)
+        return self._edit(
+            "deprovision",
+            host,
+            _becomes("available", False),
+            online=False,
+            image=None,
+            automatedCleaningMode="disabled",
+        )
 
     def delete(self, host: str) -> bool:
         return self._time("delete", host, lambda: self._lab.delete_host(host), lambda seen: seen is None)

@@ -36,6 +36,8 @@ def run(setup: Setup, names: list[str], hosts: int, duration: float, floor: bool
                 say(f"{subject}: {name}")
                 SCENARIOS[name].run(trial)
                 results[name] = trial.result
+                for label, figure in trial.result.notes.items():
+                    say(f"  {label}: {figure:g}")
         return results
 
     ours = measure("operator", _start_operator, names)

@@ -23,13 +23,14 @@ def run(setup: Setup, hosts: int, once: bool) -> None:
     console.print(f"Starting the lab: the cluster, {hosts:,} simulated BMCs and the operator")
     with Lab(setup) as lab:
         machines = lab.fleet.add(hosts)
-        operator = lab.start_operator()
+        lab.fleet.run_agents([machine.name for machine in machines], boot_seconds=3, clean_seconds=1, write_seconds=4)
+        operator = lab.start_operator(agent=True)
         started = time.monotonic()
         _enrol(lab, machines, console)
         console.print(f"{hosts:,} hosts inspected and available in {time.monotonic() - started:.1f} s", style="green")
         if once:
             return
-        console.print(_instructions(lab, machines[0].name))
+        console.print(_instructions(lab, machines[0].name, machines[-1].name))
         console.print(f"Metrics: {operator.url}/metrics\nLog: {operator.log}")
         console.print("What the machines are asked to do appears below. Ctrl-C removes everything.\n")
         _narrate(lab, console)
@@ -69,17 +70,20 @@ def _enrol(lab: Lab, machines: list[Snapshot], console: Console) -> None:
         pool.shutdown(cancel_futures=True)
 
 
-def _instructions(lab: Lab, name: str) -> str:
+def _instructions(lab: Lab, name: str, other: str) -> str:
     kubectl = shlex.join([str(lab.kubectl), "--kubeconfig", str(lab.kubeconfig)])
 
-    def patch(**spec: object) -> str:
-        return f"{kubectl} patch bmh {name} --type merge -p {shlex.quote(json.dumps({'spec': spec}))}"
+    def patch(host: str = name, **spec: object) -> str:
+        return f"{kubectl} patch bmh {host} --type merge -p {shlex.quote(json.dumps({'spec': spec}))}"
 
     steps = {
         "List the fleet": f"{kubectl} get bmh",
         "Power a host on": patch(online=True),
         "Boot a live ISO on it": patch(online=True, image=LIVE_ISO),
         "See what became of it": f"{kubectl} describe bmh {name}",
+        "Clean a host's disks and write an image to one": patch(
+            other, online=True, automatedCleaningMode="metadata", image=lab.site.image()
+        ),
     }
     return "\nIn another terminal:\n\n" + "".join(f"# {what}\n{command}\n\n" for what, command in steps.items())
 

@@ -8,10 +8,12 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from metalshard.bench import guest, manifests
+from metalshard.bench.agent.site import Site
 from metalshard.bench.api import Api, Json, path
 from metalshard.bench.binaries import binary
 from metalshard.bench.controlplane import ControlPlane
@@ -24,6 +26,7 @@ from metalshard.bench.sim.quirks import PROFILES
 from metalshard.bench.watch import HostWatch
 
 _WRITERS = 16
+_INITRAMFS_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,10 +96,16 @@ class Lab:
         for child in (self.fleet, *self.operators):
             child.check()
 
-    def start_operator(self, wait: bool = True) -> Operator:
+    @cached_property
+    def site(self) -> Site:
+        """An agent image and a web server, made when first needed."""
+        return self._stack.enter_context(Site(self.folder, initramfs_bytes=_INITRAMFS_BYTES))
+
+    def start_operator(self, wait: bool = True, agent: bool = False) -> Operator:
         flags: list[object] = ["--namespaces", self.namespace, "--workers", self.setup.workers]
         flags += ["--bmc-ca-file", self.ca_file]
         flags += ["--no-takedown-budget"]  # It would spread a benchmark's deprovisioning over hours.
+        flags += self.site.flags() if agent else []
         self._started += 1
         operator = Operator(self.kubeconfig, self.folder / f"operator-{self._started}.log", flags)
         self.operators.append(operator)

@@ -39,6 +39,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     lease_writes: int | None
     bmc_requests: int
     bmc_connections: int
+    notes: dict[str, float] = {}
+    """Figures that only this scenario has."""
 
 
 class Row(msgspec.Struct, frozen=True):

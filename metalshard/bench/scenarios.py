@@ -5,8 +5,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from metalshard.bench.actions import TIMEOUT_SECONDS
+from metalshard.bench.agent.readers import Readers
+from metalshard.bench.api import Json
 from metalshard.bench.trial import Trial
+from metalshard.bench.watch import Seen
 
+_READERS = 200
 _SAMPLE = 64
 """Hosts flipped to learn when the whole fleet obeys again: enough to reach every worker."""
 
@@ -103,6 +108,51 @@ def delete(trial: Trial) -> None:
         trial.swarm(trial.actions.delete, hosts)
 
 
+def disk(trial: Trial) -> None:
+    """All hosts boot the agent, are cleaned and have an image written at once. Those delays add up to the duration."""
+    hosts, image, tenth = trial.hosts(), _give_agent(trial), trial.duration / 10
+    trial.lab.fleet.run_agents(hosts, boot_seconds=5 * tenth, clean_seconds=tenth, write_seconds=4 * tenth)
+    with trial.measure():
+        trial.swarm(lambda host: trial.actions.write_disk(host, image), hosts)
+    trial.note(simulated_delay_seconds=trial.duration, over_delay=trial.result.seconds / trial.duration)
+    trial.prepare(trial.actions.deprovision, hosts)
+
+
+def media(trial: Trial) -> None:
+    """While 200 clients read agents' ISOs as fast as they can, up to 21 hosts have their power flipped in turn."""
+    lab, hosts, image = trial.lab, trial.hosts(), _give_agent(trial)
+    booting = hosts[: min(_READERS, (len(hosts) + 1) // 2)]
+    lab.fleet.run_agents(booting, boot_seconds=TIMEOUT_SECONDS)
+
+    def boot(host: str) -> None:
+        lab.edit_host(host, online=True, image=image)
+        lab.watch.wait(host, lambda seen: seen == Seen("provisioning", True), TIMEOUT_SECONDS)
+
+    def urls() -> list[str]:
+        return [url for machine in lab.fleet.show() if machine.name in booting for url in machine.media.values()]
+
+    trial.swarm(boot, booting)
+    lab.operators[0].wait_until(lambda: len(urls()) == len(booting))
+    before = trial.meters.memory().get("operator", 0)
+    with Readers(lab.folder, urls(), _READERS) as readers, trial.measure(settle=False):
+        start = readers.bytes_read()
+        for host in _some(hosts[len(booting) :], 21):
+            trial.swarm(trial.actions.flip, [host])
+        read = readers.bytes_read() - start
+    growth = trial.result.pss_mib.get("operator", 0) - before
+    trial.note(read_mib_per_second=read / 2**20 / trial.result.seconds, operator_mib_growth=growth)
+    trial.prepare(trial.actions.deprovision, booting)
+
+
+def _give_agent(trial: Trial) -> Json:
+    """Replace the operator by one that has an agent image, and return a disk image."""
+    while trial.lab.operators:
+        trial.lab.operators.pop().stop()
+    operator = trial.lab.start_operator(agent=True)
+    operator.wait_until(lambda: "built the agent's ISO" in operator.log.read_text())
+    return trial.lab.site.image()
+
+
 def _some(hosts: list[str], count: int) -> list[str]:
     return random.Random(0).sample(hosts, min(count, len(hosts)))
 
@@ -118,4 +168,6 @@ SCENARIOS = {
     "live-iso": Scenario(live_iso),
     "delete": Scenario(delete),
     "enrol-inspect": Scenario(enrol_and_inspect),
+    "disk": Scenario(disk, restarts=True),
+    "media": Scenario(media, restarts=True),
 }

@@ -42,7 +42,7 @@ class Trial:
         self._environment = Environment(catch_exceptions=False)
         self._environment.events.request.add_listener(self._record)  # type: ignore[no-untyped-call]
         self.actions = Actions(lab, self._environment.events.request.fire)
-        self._meters = Meters(lab)
+        self.meters = Meters(lab)
         self._samples: list[float] = []
         self._failures: Counter[str] = Counter()
 
@@ -83,7 +83,7 @@ class Trial:
 
     @contextlib.contextmanager
     def measure(self, settle: bool = True) -> Iterator[None]:
-        meters, lab = self._meters, self.lab
+        meters, lab = self.meters, self.lab
         writes, own, bmcs, cpu = meters.settled_writes(), lab.writes.copy(), lab.fleet.counters(), meters.cpu()
         self._samples.clear()
         self._failures.clear()
@@ -107,6 +107,10 @@ class Trial:
             bmc_requests=asked.requests - bmcs.requests,
             bmc_connections=asked.connections - bmcs.connections,
         )
+
+    def note(self, **figures: float) -> None:
+        """Add to the latest result."""
+        self.result.notes.update({name: round(figure, 2) for name, figure in figures.items()})
 
     def _record(self, name: str, response_time: float, exception: Exception | None, **_: object) -> None:
         if exception:

@@ -30,6 +30,7 @@ def test_the_demos_commands_work_and_stopping_it_leaves_nothing(tmp_path):
         assert outputs[0].count("available") == 3
         demo.wait_until(lambda: "provisioned" in subprocess.check_output(commands[0], shell=True, text=True))
         demo.wait_until(lambda: "node-00000: VirtualMedia.InsertMedia: insert" in demo.log.read_text())
+        demo.wait_until(lambda: "node-00002: agent: write_image" in demo.log.read_text())
         children = psutil.Process(demo.pid).children(recursive=True)
     finally:
         demo.stop()
@@ -48,6 +49,14 @@ def test_the_benchmark_reports_beside_the_floor(tmp_path):
     assert storm["floor"]["api_writes"] == {"baremetalhosts/status": 4}
     assert set(enrol["operator"]["cpu_seconds"]) == {"operator", "control plane", "simulator"}
     assert (tmp_path / "report.html").read_text().count("<polyline") == 4
+
+
+def test_the_benchmark_writes_disks_and_reads_media(tmp_path):
+    done = run(*SHARDCTL, "bench", "disk", "media", "--hosts", 2, "--workers", 1, "--duration", 1, "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    disk, media = (row["operator"] for row in json.loads((tmp_path / "report.json").read_text())["rows"])
+    assert (disk["latency"]["count"], media["latency"]["count"]) == (2, 1)
+    assert set(media["notes"]) == {"read_mib_per_second", "operator_mib_growth"}
 
 
 def test_plain_locust_enrols_hosts_in_an_existing_cluster(start_cluster, tmp_path):

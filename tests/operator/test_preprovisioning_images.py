@@ -2,7 +2,6 @@ import pytest
 
 from metalshard.crds import names
 from tests.operator.agents import AgentSite
-from tests.support import eventually_sync
 
 
 @pytest.fixture(scope="module")
@@ -13,12 +12,12 @@ def site(cluster, tmp_path_factory):
 
 
 def image_of(host):
-    return eventually_sync(lambda: host.api.find(host.companion("preprovisioningimages")))
+    return host.api.find(host.companion("preprovisioningimages"))
 
 
 def build(host, condition="Ready", **status):
     """Answer as an outside controller would."""
-    image = image_of(host)
+    image = image_of(host.until(lambda: image_of(host)))
     verdict = {
         "type": condition,
         "status": "True",
@@ -56,7 +55,7 @@ def test_the_built_in_builder_names_our_image_and_the_network_data_reaches_the_a
 
 def test_an_available_host_gets_an_image_with_its_labels(site):
     host = site.deploy(site.server(), image=None, online=False, metadata={"labels": {"pool": "a"}}).reaches("available")
-    metadata = image_of(host)["metadata"]
+    metadata = image_of(host.until(lambda: image_of(host)))["metadata"]
     assert (metadata["labels"]["pool"], metadata["ownerReferences"][0]["controller"]) == ("a", True)
     host.api.patch(host.path, {"metadata": {"labels": {"pool": "b"}}})
     host.until(lambda: image_of(host)["metadata"]["labels"]["pool"] == "b")

@@ -1,6 +1,7 @@
 """Gives a simulated machine disks, and runs the agent whenever the machine boots one."""
 
 import asyncio
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
@@ -12,6 +13,7 @@ from metalshard.bench.agent.ramdisk import Ramdisk
 from metalshard.bench.agent.storage import Disk, StepError, Storage
 from metalshard.bench.errors import LabError
 from metalshard.bench.sim.fleet import Fleet
+from metalshard.bench.sim.ledger import Write
 from metalshard.bench.sim.machine import Machine
 from metalshard.bench.sim.messages import Json
 
@@ -64,6 +66,8 @@ class Server:
 
     async def begin(self, step: str) -> None:
         self.begun.append(step)
+        entry = Write(time.time(), self.machine.name, "agent", "/v1/commands/", None, 200, step, "token", "")
+        self.machine.fleet.ledger.append(entry)
         while step in self.held:  # noqa: ASYNC110 - another thread changes it.
             await asyncio.sleep(0.02)
         if step in self.failing:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import uvloop
 
+from metalshard.bench.agent.server import Server
 from metalshard.bench.errors import LabError
 from metalshard.bench.process import Child
 from metalshard.bench.sim.fleet import Fleet
@@ -59,11 +60,20 @@ def _set_power(fleet: Fleet, numbers: list[int], on: bool) -> None:
         fleet.machines[n].set_power(on)
 
 
+def _run_agents(fleet: Fleet, names: list[str], delays: dict[str, float]) -> None:
+    chosen = set(names)
+    for machine in (machine for machine in fleet.machines if machine.name in chosen):
+        server = machine.state.get("server") or Server(machine)
+        for name, seconds in delays.items():
+            setattr(server, name, seconds)
+
+
 COMMANDS: dict[str, Callable[..., object]] = {
     "add": _add,
     "show": _show,
     "set_quirks": _set_quirks,
     "set_power": _set_power,
+    "run_agents": _run_agents,
     "ca_pem": lambda fleet: fleet.ca_pem,
     "counters": Fleet.counters,
     "ledger": lambda fleet, start: fleet.ledger[start:],
@@ -91,6 +101,10 @@ class FleetProcess(Child):
 
     def set_power(self, numbers: list[int], on: bool) -> None:
         self.ask("set_power", numbers, on)
+
+    def run_agents(self, names: list[str], **delays: float) -> None:
+        """Let the machines of these names boot the simulated agent, with these delays of its `Server`."""
+        self.ask("run_agents", names, delays)
 
     def counters(self) -> Counters:
         return msgspec.convert(self.ask("counters"), Counters)

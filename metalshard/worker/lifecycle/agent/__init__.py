@@ -49,6 +49,8 @@ def clean(view: View) -> Step:
 
 def check_deployment(view: View) -> Step | None:
     _require(view, "Writing an image", "use an image of format live-iso")
+    if step := preprovisioning.publish(view, for_boot=True):
+        return step
     writing.check(view)
     return _check_boot(view)
 

@@ -64,6 +64,12 @@ class Shard:
         """Why machines may not be written to now, or "" if they may."""
         return "the fleet is frozen" if self.frozen else self._objection()
 
+    def doubt(self) -> str:
+        """Why our buckets may be another's by now, or "" if they are ours. Like `check`, it asks for a wake-up."""
+        reason = self._objection()
+        self.refused |= bool(reason)
+        return reason
+
     def check(self) -> None:
         if reason := self.closed():
             self.refused = True

@@ -1,0 +1,1 @@
+"""`plan` and `explain`: gathering what a forecast needs from the cluster, and putting its result into words."""

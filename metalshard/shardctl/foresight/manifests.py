@@ -1,0 +1,151 @@
+"""Objects as they would be after `kubectl apply`. Messages never quote a manifest, which may hold a Secret."""
+
+import base64
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import yaml
+
+from metalshard.crds.meta import Key, Object
+from metalshard.kube import resources
+from metalshard.kube.client import Client
+from metalshard.kube.errors import Forbidden, NotFound
+from metalshard.kube.resources import SECRETS, Resource
+
+Json = dict[str, Any]
+
+MAX_BYTES = 64 << 20
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_SUFFIXES = (".yaml", ".yml", ".json")
+_SERVERS_OWN = ("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields")
+_KINDS = {
+    (each.api_version, each.kind): each
+    for each in vars(resources).values()
+    if isinstance(each, Resource) and (each is SECRETS or each.api_version.startswith("metal3.io/"))
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    source: str
+    resource: Resource[Any]
+    key: Key
+    body: Json
+
+
+class _Name(msgspec.Struct):
+    name: str
+    namespace: str | None = None
+
+
+class _Head(msgspec.Struct, rename="camel"):
+    api_version: str
+    kind: str
+    items: list[Any] = []
+
+
+def read(paths: Sequence[Path], namespace: str) -> list[Manifest]:
+    """Return the manifests of kinds that the operator reads. Of two for one object, the later counts."""
+    files = [
+        file
+        for path in paths
+        for file in (sorted(each for each in path.rglob("*") if each.suffix in _SUFFIXES) if path.is_dir() else [path])
+    ]
+    found = (each for file in files for document in _documents(file) for each in _parse(str(file), document, namespace))
+    return list({(each.resource.plural, each.key): each for each in found}.values())
+
+
+def _documents(file: Path) -> Iterator[Any]:
+    with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
+        data = stream.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise click.ClickException(f"{file} is larger than {MAX_BYTES >> 20} MiB")
+    try:
+        yield from filter(None, yaml.load_all(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise click.ClickException(f"{file}{line}: not valid YAML") from None
+    except (yaml.YAMLError, ValueError, RecursionError):
+        raise click.ClickException(f"{file}: not valid YAML") from None
+
+
+def _parse(source: str, document: Any, namespace: str) -> Iterator[Manifest]:
+    try:
+        head = msgspec.convert(document, _Head)
+        if resource := _KINDS.get((head.api_version, head.kind)):
+            named = msgspec.convert(document.get("metadata"), _Name)
+            yield Manifest(source, resource, Key(named.namespace or namespace, named.name), document)
+    except msgspec.ValidationError as error:
+        raise click.ClickException(f"{source}: not a Kubernetes object: {error}") from None
+    for item in head.items if head.kind.endswith("List") else ():
+        yield from _parse(source, item, namespace)
+
+
+async def applied(client: Client, manifest: Manifest) -> Object:
+    key, resource = manifest.key, manifest.resource
+    live: Json = {"metadata": {"uid": f"new {key}", "generation": 0, "creationTimestamp": datetime.now(UTC)}}
+    with suppress(NotFound, *([Forbidden] if resource is SECRETS else [])):
+        live = await client.request("GET", resource.path(*key))
+    wanted = {field: value for field, value in manifest.body.items() if field != "status"}
+    wanted["metadata"] = {field: value for field, value in wanted["metadata"].items() if field not in _SERVERS_OWN}
+    try:
+        result = _merge(_without(live, _applied_before(live), wanted), wanted)
+        result["metadata"] |= {field: live["metadata"][field] for field in _SERVERS_OWN if field in live["metadata"]}
+        result["metadata"] |= {"name": key.name, "namespace": key.namespace}
+        if result.get("spec") != live.get("spec"):
+            result["metadata"]["generation"] += 1
+        if resource is SECRETS:
+            result["metadata"].setdefault("resourceVersion", "0")
+            texts = msgspec.convert(result.get("stringData", {}), dict[str, str])
+            encoded = {name: base64.b64encode(text.encode()).decode() for name, text in texts.items()}
+            result = _merge(result, {"data": encoded})
+        item: Object = msgspec.convert(result, resource.model)
+    except (ValueError, RecursionError) as error:
+        raise click.ClickException(f"{manifest.source}: {resource.kind} {key}: {error}") from None
+    return item
+
+
+def _applied_before(live: Json) -> Json:
+    """Return the fields that an earlier apply has set, on the client's side or the server's."""
+    if text := live["metadata"].get("annotations", {}).get(LAST_APPLIED):
+        return msgspec.json.decode(text, type=Json)
+    fields: Json = {}
+    for entry in live["metadata"].get("managedFields", ()):
+        if entry["operation"] == "Apply" and not entry.get("subresource"):
+            fields = _merge(fields, _owned(entry["fieldsV1"]))
+    return fields
+
+
+def _owned(fields: Json) -> Json:
+    return {name[2:]: _owned(inner) or True for name, inner in fields.items() if name.startswith("f:")}
+
+
+def _without(live: Json, before: Json, wanted: Json) -> Json:
+    """Drop what was applied before and is now left out."""
+    kept = {}
+    for name, value in live.items():
+        if name not in before or name == "status":
+            kept[name] = value
+        elif name in wanted:
+            nested = all(isinstance(each, dict) for each in (value, before[name], wanted[name]))
+            kept[name] = _without(value, before[name], wanted[name]) if nested else value
+        elif name in ("labels", "annotations") and isinstance(before[name], dict):
+            kept[name] = _without(value, before[name], {})
+    return kept
+
+
+def _merge(target: Any, patch: Mapping[str, Any]) -> Json:
+    merged = dict(target) if isinstance(target, dict) else {}
+    for name, value in patch.items():
+        if value is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = _merge(merged.get(name), value) if isinstance(value, dict) else value
+    return merged

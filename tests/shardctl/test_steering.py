@@ -1,0 +1,115 @@
+"""`status`, `explain`, `plan`, `freeze` and `thaw` against a running operator."""
+
+import pytest
+import yaml
+
+from metalshard.bench.sim.thread import call
+from metalshard.kube import leases
+from metalshard.shardctl import overview
+from tests.operator.site import ISO
+from tests.support import eventually_sync, host, path
+
+PAUSED = "baremetalhost.metal3.io/paused"
+
+
+@pytest.fixture(scope="module")
+def hosts(site):
+    locked = [site.fleet.add(), site.fleet.add()]
+    for machine in locked:
+        machine.quirks.lockout_after = 100
+        machine.password, right = "hunter2", machine.password
+        added = site.add(machine)
+        site.api.patch(added.secret_path, {"stringData": {"password": right}})
+        added.fails("registration error", "refused")
+    return {"idle": site.available(), "live": site.provisioned(), "locked": added}
+
+
+@pytest.mark.parametrize("listed_up_to", [500, 0], ids=["listed", "from the workers' reports"])
+def test_status_counts_states_causes_and_workers(ctl, hosts, site, monkeypatch, listed_up_to):
+    monkeypatch.setattr(overview, "LISTED_UP_TO", listed_up_to)
+
+    def settled():
+        seen = ctl("status", "-o", "json").json
+        assert (
+            seen["workers"][0]["hosts"] == seen["hosts"] == len(site.api.items(path("baremetalhosts", site.namespace)))
+        )
+        assert [(each["errorType"], each["count"]) for each in seen["errors"]] == [("registration error", 2)]
+        assert seen["states"]["provisioned"] >= 1
+        return seen
+
+    seen = eventually_sync(settled)
+    assert (seen["workers"][0]["buckets"], seen["warnings"], seen["uncounted"]) == (256, [], 0)
+    assert "refused the username" in ctl("status", "--check", code=3).out
+
+
+def test_status_takes_a_selector(ctl, hosts, site):
+    site.api.patch(hosts["idle"].path, {"metadata": {"labels": {"rack": "r7"}}})
+    assert yaml.safe_load(ctl("status", "-l", "rack=r7", "-o", "yaml").out)["states"] == {"available": 1}
+
+
+def test_explain_a_failing_host_without_trying_its_password(ctl, hosts):
+    locked = hosts["locked"]
+    tries = locked.machine.counters.failed_logins
+    told = ctl("explain", locked.name, "-o", "json").json
+    assert "refused" in told["error"]
+    assert told["worker"] and told["nextRetry"] and told["advice"]
+    assert told["nextStates"][-1] == "available"
+    assert locked.machine.counters.failed_logins == tries
+
+
+def test_explain_a_paused_host(ctl, site):
+    paused = site.available().annotate({PAUSED: ""})
+    text = ctl("explain", f"bmh/{paused.name}").out
+    assert f"the annotation {PAUSED} to be removed" in text
+    assert f"bmh {paused.name} {PAUSED}-" in text
+    assert "no host nobody" in ctl("explain", "nobody", code=1).err
+
+
+def test_a_freeze_holds_what_plan_foretells_until_the_thaw(ctl, site):
+    subject = site.available()
+    call(site.fleet, subject.machine.set_power, False)
+    assert "confirmed by 1 worker" in ctl("freeze", "--reason", "drill").out
+    try:
+        subject.edit(online=True, image=ISO).polled()
+        assert "FROZEN (drill)" in ctl("status").out
+        told = ctl("explain", subject.name, "-o", "json").json
+        planned = ctl("plan", "-o", "json").json
+        assert not subject.machine.writes
+    finally:
+        ctl("thaw")
+    assert told["waitingFor"] == "the fleet to be thawed"
+    assert planned["basis"][0] == f"Decided as by the operator in {site.namespace}, with no agent image"
+    assert [each["actions"] for each in planned["hosts"] if each["host"] == told["host"]] == [told["actions"]]
+    assert [each["action"].split()[0] for each in told["actions"]] == ["insert", "set", "power"]
+    subject.reaches("provisioned")
+    assert len(subject.machine.writes) == len(told["actions"])
+
+
+def dead_worker(api, namespace):
+    lease = leases.claim("metalshard-worker-dead", "worker", "pod-9/worker-0", 15)
+    lease["spec"]["renewTime"] = "2020-01-01T00:00:00.000000Z"
+    api.create(path("leases", namespace), lease)
+
+
+def test_freeze_names_a_worker_that_does_not_confirm(shardctl, api, namespace, kubeconfig):
+    dead_worker(api, namespace)
+    run = shardctl("freeze", "--timeout", 0, "--kubeconfig", kubeconfig, "--operator-namespace", namespace, code=1)
+    assert "The freeze stands" in run.err
+    assert "pod-9/worker-0" in run.err
+
+
+def test_the_installation_is_found_and_unreported_hosts_are_owned_up_to(shardctl, start_cluster, monkeypatch):
+    monkeypatch.setattr(overview, "LISTED_UP_TO", 0)
+    cluster = start_cluster()
+    ctl = "--kubeconfig", cluster.kubeconfig
+    assert "--operator-namespace" in shardctl(*ctl, "freeze", code=1).err
+
+    dead_worker(cluster.api, "kube-public")
+    for name in "abc":
+        cluster.api.create(path("baremetalhosts", "default"), host(name))
+    seen = shardctl(*ctl, "status", "-o", "json").json
+    assert (seen["operatorNamespace"], seen["hosts"], seen["uncounted"]) == ("kube-public", 3, 3)
+    assert all(words in " ".join(seen["warnings"]) for words in ("no leader", "256 of 256", "silent", "3 hosts"))
+
+    dead_worker(cluster.api, "kube-system")
+    assert "kube-public, kube-system" in shardctl(*ctl, "thaw", code=2).err

@@ -1,0 +1,1 @@
+"""Faults against real processes under steady change, and an audit of what the machines went through."""

@@ -20,6 +20,7 @@ from metalshard.worker.agent.orders import Order
 from metalshard.worker.agent.values import DeployStep, Endpoint, Outcome, Progress
 from metalshard.worker.faults import Busy, Fault, Passing, Standing, Uncertain
 from metalshard.worker.media.web import read_up_to
+from metalshard.worker.shard import Fenced
 
 T = TypeVar("T")
 
@@ -91,7 +92,10 @@ class AgentClient:
         await self._request(agent, await asyncio.to_thread(wire.command, uid, order), Uncertain)
 
     async def _ask(self, agent: Endpoint, name: str, params: wire.Json, result: type[T]) -> T:
-        record = _decode(await self._request(agent, {"name": name, "params": params}, Passing), wire.Record)
+        try:
+            record = _decode(await self._request(agent, {"name": name, "params": params}, Passing), wire.Record)
+        except Fenced as closed:
+            raise Busy(f"The agent may not be given a command now: {closed}") from None
         if (outcome := wire.outcome(record)).progress is not Progress.SUCCEEDED:
             raise Standing(f"The agent failed to run {name}: {outcome.error}")
         return _decode(record.command_result, result)

@@ -1,5 +1,7 @@
 """Making a machine boot something once, and undoing that."""
 
+import dataclasses
+
 from metalshard.crds.address import BootMethod, parse_address
 from metalshard.crds.deployment import BootMode
 from metalshard.worker.faults import Unsupported
@@ -14,16 +16,17 @@ from metalshard.worker.lifecycle.operations import (
     SetSecureBoot,
 )
 from metalshard.worker.lifecycle.record import Record
-from metalshard.worker.lifecycle.steps import Step
+from metalshard.worker.lifecycle.steps import Act, Step
 from metalshard.worker.lifecycle.view import View
 from metalshard.worker.machine import Boot, BootTarget, Power, Slot
 
 
-def boot_anew(view: View, prepare: power.Preparation, intent: Record) -> Step:
+def boot_anew(view: View, prepare: power.Preparation, intent: Record, *, surely: bool = False) -> Step:
     """Stop whatever runs, see `prepare` through, and start the machine.
 
     `intent` is written just before the start, and must tell the caller not to come here again. From then on it calls
-    `power.switch_on` with the same preparation, which makes up for a start that was lost.
+    `power.switch_on` with the same preparation, which makes up for a start that was lost. A lost restart cannot be
+    seen, so a machine that may not be switched off is restarted at most once or, with `surely`, at least once.
     """
     if not view.spec.disable_power_off:
         step = power.switch_off(view, hard=True) or power.switch_on(view, prepare, intent)
@@ -31,7 +34,14 @@ def boot_anew(view: View, prepare: power.Preparation, intent: Record) -> Step:
         step = power.switch_on(view, prepare, intent)
     else:
         step = None
-    return step or prepare(view) or power.restart(view, hard=True, intent=intent)
+    if step := step or prepare(view):
+        return step
+    return restart_surely(view, intent) if surely else power.restart(view, hard=True, intent=intent)
+
+
+def restart_surely(view: View, done: Record) -> Act:
+    """Record the restart after it is sent, where a second one would only cut short a boot of seconds ago."""
+    return dataclasses.replace(power.restart(view, hard=True, intent=done), intent=None, after=done, if_unsure=done)
 
 
 def aim(view: View, target: BootTarget, *, persistent: bool = False, url: str = "") -> Step | None:

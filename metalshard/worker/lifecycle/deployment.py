@@ -146,7 +146,9 @@ def _deploy(view: View, under_way: Deployment) -> Step | None:
     if under_way.started:
         return power.switch_on(view, prepare)
     started = replace(view.record, clean=False, agent=None, deployment=replace(under_way, started=True))
-    return (_clean(view) if url else agent.deploy(view, under_way)) or booting.boot_anew(view, prepare, started)
+    return (_clean(view) if url else agent.deploy(view, under_way)) or booting.boot_anew(
+        view, prepare, started, surely=True
+    )
 
 
 def _fail_attempt(view: View, under_way: Deployment, cause: str) -> Step:
@@ -169,9 +171,7 @@ def _tear_down(view: View) -> Step | None:
         or booting.set_secure_boot(view, enabled=False)
     )
     done = replace(view.record, torn_down=True, clean=False, agent=None)
-    return step or (
-        power.restart(view, hard=True, intent=done) if stays_on and view.status.powered_on else Remember(done)
-    )
+    return step or (booting.restart_surely(view, done) if stays_on and view.status.powered_on else Remember(done))
 
 
 def _clean(view: View) -> Step | None:

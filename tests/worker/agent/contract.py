@@ -13,6 +13,7 @@ from metalshard.worker.agent.inventory import hardware_of
 from metalshard.worker.agent.orders import EraseMetadata, Flush, RunDeployStep, WriteImage
 from metalshard.worker.agent.values import CheckedImage, ConfigDrive, Outcome, Progress
 from metalshard.worker.faults import Busy, Passing, Standing
+from metalshard.worker.shard import Fenced, Shard
 from tests.support import eventually
 
 UID = "5f1c0c5e-0000-4000-8000-000000000001"
@@ -40,6 +41,11 @@ async def check_agent(agent, mac, image, has_data, let_erase_end=lambda: None, t
         assert "xxxx" not in str(refusal.value)
         with pytest.raises(Passing, match="another certificate"):
             await client.outcomes(replace(agent, fingerprint="00" * 32))
+        async with contextlib.aclosing(AgentClient(Shard(lambda: "the Lease is in doubt").writing)) as fenced:
+            with pytest.raises(Fenced):
+                await fenced.give(agent, UID, EraseMetadata(()))
+            with pytest.raises(Busy, match="in doubt"):
+                await fenced.inventory(agent)
         assert await client.outcomes(agent) == ()
 
         # Questions are answered at once, and are listed like any command.

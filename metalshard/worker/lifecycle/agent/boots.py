@@ -73,6 +73,8 @@ def running(view: View) -> Agent | Step:
         if record.job:
             raise Standing("The machine was switched off while the agent was at work")
         return _forget(view)
+    if view.frozen:
+        return Wait("the fleet to be thawed")
     try:
         return _reach(view, record)
     except Passing as fault:
@@ -140,7 +142,7 @@ def _await_call(view: View, record: AgentRecord) -> Step:
             )
         return _forget(view)
     if not record.started:
-        return booting.boot_anew(view, aim, replace(view.record, agent=replace(record, started=True)))
+        return booting.boot_anew(view, aim, replace(view.record, agent=replace(record, started=True)), surely=True)
     # The gateway's annotation wakes the host.
     pause = min((record.expires - view.now).total_seconds() + 0.1, view.settings.lifecycle.poll_seconds)
     return power.switch_on(view, aim) or Wait("the agent to call", pause)

@@ -1,5 +1,6 @@
 """The agent's decisions as tables. Each row is a host, what is known of its agent, and the one step that follows."""
 
+import dataclasses
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -132,6 +133,7 @@ STEPS_OF_A_DEPLOYMENT = {
         plans((*STEPS[:2], Flush.step)),
     ),
     "lets abandoned work end first": (view(BOOT, (RUNNING,)), Wait("the agent to finish its earlier work", 5)),
+    "gives no order in a freeze": (dataclasses.replace(view(), frozen=True), Wait("the fleet to be thawed")),
     "cleans first": (view(), gives(EraseMetadata(()))),
     "spares a disk named at the last moment": (view(annotations=SPARE_B), gives(EraseMetadata(("/dev/sdb",)))),
     "skips a cleaning that was switched off": (view(automated_cleaning_mode=CleaningMode.DISABLED), gives(WRITE)),
@@ -189,6 +191,13 @@ def test_a_short_silence_fails_nothing():
 def test_a_machine_that_is_on_is_stopped_before_its_agent_is_awaited():
     step = agent.deploy(view(replace(BOOT, started=False), contact=SILENT), ATTEMPT)
     assert step.action == SetPower(Reset.HARD_OFF)
+
+
+def test_a_restart_into_the_agent_is_recorded_only_once_it_is_sent():
+    seen = view(replace(BOOT, started=False), contact=SILENT, disable_power_off=True)
+    while (step := agent.deploy(seen, ATTEMPT)).action != SetPower(Reset.HARD_RESTART):
+        seen.facts[step.action] = None
+    assert (step.intent, step.after.agent.started) == (None, True)
 
 
 def test_raid_is_not_rebuilt_over_an_unknown_array_while_disks_are_spared():

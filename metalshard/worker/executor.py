@@ -65,6 +65,9 @@ class Executor:
 
     async def run(self, draft: Draft) -> Wait:
         if self.unsaved and self.unsaved.uid == draft.record.uid:
+            # Once our Lease has lapsed, the stored record may be a successor's, and newer than ours.
+            if doubt := self.context.services.shard.doubt():
+                return Wait(f"writes to be allowed again: {doubt}")
             draft.record = self.unsaved
         began = time.monotonic()
         try:

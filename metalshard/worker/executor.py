@@ -133,6 +133,7 @@ class Executor:
             # Whatever allows the action is written first, and so is checked against the host as it now is.
             await draft.save()
             if step.intent:
+                self.acting = True  # A handover waits, so that an intent which is not acted on can be taken back.
                 self.unsaved = before  # Should the write's answer be lost, the intent is taken back.
                 await draft.remember(step.intent)
                 await draft.save()

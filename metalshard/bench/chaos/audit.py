@@ -40,6 +40,8 @@ class Order(Moment):
 
     name: str
     allows: Mapping[str, int]
+    gives_up_os: bool = False
+    """What runs on the machine is no longer wanted, so its restart is sent again rather than lost."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +96,9 @@ class Verdict(msgspec.Struct, kw_only=True):
     unjudged_writes: int = 0
     """Made while our own watch missed a generation of the assignment."""
     lost_restarts: int = 0
-    """A restart leaves no trace on a BMC, so one that was recorded and then perhaps sent is not sent again."""
+    """A restart leaves no trace on a BMC, so after a fault one of two errors has to be risked. This is a reboot's."""
+    repeated_restarts: int = 0
+    """And this is a deployment's. Only hosts that may not be switched off are ever restarted."""
     idle_resets: int = 0
     """Reset requests that changed nothing."""
     orphaned_logins: int = 0
@@ -146,6 +150,9 @@ def _judge_changes(evidence: Evidence, verdict: Verdict, late: set[Change]) -> N
     for order, changes in _by_order(evidence, evidence.changes):
         done = Counter(change.effect for change in changes if _disrupts(change.effect))
         verdict.lost_restarts -= "restart" in done and "restart" in order.allows
+        if order.gives_up_os and done["restart"] > 1:
+            verdict.repeated_restarts += done["restart"] - 1
+            done["restart"] = 1
         # A late write that took effect has to be put right, which no order allows for.
         excused = any(change.effect for change in late.intersection(changes))
         if (excess := done - Counter(order.allows)) and not excused:

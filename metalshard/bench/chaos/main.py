@@ -34,7 +34,9 @@ def _describe_chaos(found: soak.Findings) -> Iterator[str]:
     verdict = found.verdict
     yield f"{sum(found.faults.values())} faults in {found.seconds:.0f} s, with seed {found.plan.seed}"
     yield f"{sum(found.orders.values())} orders, {found.changes} changes, {len(verdict.violations)} violations"
-    yield f"{verdict.late_writes} late writes, {verdict.lost_restarts} lost restarts, {verdict.orphaned_logins} orphaned logins"
+    yield f"{verdict.late_writes} writes were in flight across a handover"
+    yield f"With disablePowerOff: {verdict.lost_restarts} lost and {verdict.repeated_restarts} repeated restarts"
+    yield f"{verdict.orphaned_logins} logins are left for their BMCs to expire"
     yield f"Converged {found.seconds_to_converge} s after the last fault"
     for name, footprint in found.footprints.items():
         yield f"{name}: MiB {footprint.pss_mib}, descriptors {footprint.descriptors}"

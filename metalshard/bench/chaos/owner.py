@@ -17,7 +17,7 @@ from metalshard.crds.buckets import bucket_of
 from metalshard.crds.meta import Key
 from metalshard.crds.status import State
 from metalshard.kube.errors import Conflict, NotFound, Unavailable
-from metalshard.kube.resources import HOSTS
+from metalshard.kube.resources import FIRMWARE_COMPONENTS, HOSTS
 
 ORDER = "chaos.metalshard.io/order"
 FENCE = f"{names.REBOOT}/fence"
@@ -28,6 +28,7 @@ ERASE = {"erase /dev/sda": 1, "erase /dev/sdb": 1}
 class Use(Enum):
     LIVE_ISO = "runs live ISOs"
     ALWAYS_ON = "runs live ISOs, and may not be switched off"
+    FLASHED = "runs live ISOs, and has its BIOS flashed between them"
     DISK = "is cleaned and has images written to its disk"
 
 
@@ -47,7 +48,9 @@ class Owner:
             return self.fence
         flips = [] if self._use is Use.ALWAYS_ON else [self.flip]
         if self._state is State.AVAILABLE:
-            return dice.choice([*flips, self.provision, self.provision, self.provision, self.replace])
+            # No garbage collector runs, so a replaced host would find its predecessor's firmware updates.
+            others = [self.flash] * 4 if self._use is Use.FLASHED else [self.replace]
+            return dice.choice([*flips, *others, self.provision, self.provision, self.provision])
         running = [self.reboot, self.reboot, *(flips and [self.fence])] if self._online else flips
         return dice.choice([*flips, *running, self.deprovision])
 
@@ -65,13 +68,13 @@ class Owner:
             online=self._online,
             disablePowerOff=self._use is Use.ALWAYS_ON,
         )
-        await _insist(lambda: self._arena.client.create(HOSTS, NAMESPACE, host), done=Conflict)
+        await _insist(lambda: self._arena.client.create(HOSTS, NAMESPACE, host), Conflict)
         await self._until(self._obeyed)
 
     async def delete(self) -> None:
         self._give("delete", self._teardown() if self._state is State.PROVISIONED else {OFF: 1})
         self._state, self._online, self._fenced = State.AVAILABLE, self._use is Use.ALWAYS_ON, False
-        await _insist(lambda: self._arena.client.delete(HOSTS, self._key), done=NotFound)
+        await _insist(lambda: self._arena.client.delete(HOSTS, self._key), NotFound)
         await self._until(lambda: self._arena.host(self.machine.name) is None)
 
     async def replace(self) -> None:
@@ -103,6 +106,17 @@ class Owner:
         self._state, self._online = State.AVAILABLE, self._use is Use.ALWAYS_ON
         await self._ask("deprovision", allows, online=self._online, image=None)
 
+    async def flash(self) -> None:
+        self._give("flash", {"flash": 1, OFF: self._online + 1, ON: self._online + 1})
+        client, machine, version = self._arena.client, self.machine, f"{self._orders}.0"
+        update = {"spec": {"updates": [{"component": "bios", "url": f"http://images.example/bios-{version}.bin"}]}}
+        blank = {"metadata": {"name": machine.name}, "spec": {"updates": []}}
+        await _insist(lambda: client.create(FIRMWARE_COMPONENTS, NAMESPACE, blank), Conflict)
+        await _insist(lambda: client.patch(FIRMWARE_COMPONENTS, self._key, update))
+        while (machine.document(machine.model.system) or {})["BiosVersion"] != version:  # noqa: ASYNC110
+            await asyncio.sleep(1)
+        await self._edit({}, {})
+
     def note_disk_changes(self) -> None:
         """The disks' history has no times, so it is taken in before each new order."""
         if self._server:
@@ -125,14 +139,19 @@ class Owner:
     def _give(self, name: str, allows: dict[str, int]) -> None:
         self.note_disk_changes()
         self._orders, self.waiting_for = self._orders + 1, name
-        self._arena.evidence.orders.append(Order(self.machine.name, time.time(), name, allows))
+        gives_up_os = name in ("provision", "deprovision", "delete")
+        self._arena.evidence.orders.append(Order(self.machine.name, time.time(), name, allows, gives_up_os))
 
     async def _ask(
         self, name: str, allows: dict[str, int], annotations: dict[str, str | None] | None = None, **spec: Any
     ) -> None:
         self._give(name, allows)
+        await self._edit(annotations or {}, spec)
+
+    async def _edit(self, annotations: dict[str, str | None], spec: dict[str, Any]) -> None:
+        """The edit carries the order's number, so that no older status can pass for its outcome."""
         client, host = self._arena.client, self._arena.host(self.machine.name)
-        marks = {ORDER: str(self._orders), **(annotations or {})}
+        marks = {ORDER: str(self._orders), **annotations}
         # Conditional, and read again after a failure, so that a lost reply cannot make one request two.
         while host is None or host.metadata.annotations[ORDER] != marks[ORDER]:
             try:
@@ -183,9 +202,9 @@ class Owner:
             self._arena.evidence.went_off.append(Moment(self.machine.name, time.time()))
 
 
-async def _insist(request: Callable[[], Awaitable[object]], done: type[Exception]) -> None:
+async def _insist(request: Callable[[], Awaitable[object]], *done: type[Exception]) -> None:
     """Repeat a request until it is answered. `done` is the refusal that says an earlier try has landed."""
-    with contextlib.suppress(done):
+    with contextlib.suppress(*done):
         while True:
             try:
                 await request()

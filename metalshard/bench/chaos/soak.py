@@ -29,7 +29,7 @@ CALM_SECONDS = 300
 SPANS = 6
 """Memory and descriptors are given for this many equal spans of the run."""
 
-_USES = (Use.DISK, Use.ALWAYS_ON, *[Use.LIVE_ISO] * 8)
+_USES = (Use.DISK, Use.ALWAYS_ON, Use.FLASHED, *[Use.LIVE_ISO] * 7)
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):

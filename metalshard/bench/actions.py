@@ -27,7 +27,7 @@ class Actions:
     def enrol(self, machine: Snapshot, inspect: bool = False) -> bool:
         """The machine's Secret must exist."""
         name = "enrol and inspect" if inspect else "enrol"
-        return self._time(
+        return self.time_until(
             name, machine.name, lambda: self._lab.create_host(machine, inspect), _becomes("available", False)
         )
 
@@ -53,12 +53,12 @@ class Actions:
         )
 
     def delete(self, host: str) -> bool:
-        return self._time("delete", host, lambda: self._lab.delete_host(host), lambda seen: seen is None)
+        return self.time_until("delete", host, lambda: self._lab.delete_host(host), lambda seen: seen is None)
 
     def _edit(self, name: str, host: str, goal: Goal, **spec: Any) -> bool:
-        return self._time(name, host, lambda: self._lab.edit_host(host, **spec), goal)
+        return self.time_until(name, host, lambda: self._lab.edit_host(host, **spec), goal)
 
-    def _time(self, name: str, host: str, ask: Callable[[], None], goal: Goal) -> bool:
+    def time_until(self, name: str, host: str, ask: Callable[[], None], goal: Goal) -> bool:
         started, failure = time.perf_counter(), None
         try:
             ask()

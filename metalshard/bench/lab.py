@@ -120,20 +120,20 @@ class Lab:
     def create_secret(self, machine: Snapshot) -> None:
         trust = {"ca.crt": self.fleet.ca_pem} if self.setup.running_operator else {}
         secret = manifests.secret(f"{machine.name}-bmc", machine.username, machine.password, **trust)
-        self._write("POST", "secrets", body=secret)
+        self.write("POST", "secrets", body=secret)
 
     def create_host(self, machine: Snapshot, inspect: bool) -> None:
         mode = "fast" if inspect else "disabled"
         host = manifests.host(machine.name, machine.address, machine.mac, inspectionMode=mode)
-        self._write("POST", "baremetalhosts", body=host)
+        self.write("POST", "baremetalhosts", body=host)
 
     def edit_host(self, name: str, **spec: Any) -> None:
-        self._write("PATCH", "baremetalhosts", name, {"spec": spec})
+        self.write("PATCH", "baremetalhosts", name, {"spec": spec})
 
     def delete_host(self, name: str) -> None:
-        self._write("DELETE", "baremetalhosts", name)
+        self.write("DELETE", "baremetalhosts", name)
 
-    def _write(self, method: str, plural: str, name: str = "", body: Json | None = None) -> None:
+    def write(self, method: str, plural: str, name: str = "", body: Json | None = None) -> None:
         with self._writers:
             self.writes[plural] += 1
             self.api.send(method, path(plural, self.namespace, name), body)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from metalshard.bench.actions import TIMEOUT_SECONDS
 from metalshard.bench.agent.readers import Readers
 from metalshard.bench.api import Json
+from metalshard.bench.bios_change import bios_change
 from metalshard.bench.trial import Trial
 from metalshard.bench.watch import Seen
 
@@ -166,6 +167,7 @@ SCENARIOS = {
     "cold-restart": Scenario(cold_restart, restarts=True),
     "failover": Scenario(failover, restarts=True),
     "live-iso": Scenario(live_iso),
+    "bios": Scenario(bios_change),
     "delete": Scenario(delete),
     "enrol-inspect": Scenario(enrol_and_inspect),
     "disk": Scenario(disk, restarts=True),

@@ -49,7 +49,7 @@ def test_rebuilds_without_starting_the_old_system(site, staged, stays_on):
     assert changes(machine) == ["delete volume", "create RAID1", "create RAID5"]
     assert levels(machine, path) == [("RAID1", 2), ("RAID5", 4)]
     assert (members(machine, path)[0]["Name"], members(machine, path)[1]["CapacityBytes"]) == ("root", 1000 * GIB)
-    assert [boot.medium for boot in machine.boots] == ["setup"] * (3 if staged else 1)
+    assert [boot.medium for boot in machine.boots] == ["setup"] * (3 + stays_on if staged else 1)
     assert machine.boot["BootSourceOverrideEnabled"] == "Disabled"
     assert ("ForceOff" in machine.resets, machine.power) == ((False, "On") if stays_on else (True, "Off"))
 
@@ -113,6 +113,16 @@ def test_a_change_whose_answer_is_lost_is_not_sent_again(site):
     machine.interceptors.append(cut)
     built(site.add(machine, raid=raid(MIRROR)), raid(MIRROR))
     assert changes(machine) == ["delete volume", "create RAID1"]
+
+
+def test_a_deleted_host_leaves_no_staged_change_behind(site):
+    machine, path = fitted(site, "RAID0", staged=True)
+    machine.fail("POST", "Reset", 503, "IDRAC.2.8.SYS518", times=float("inf"))
+    host = site.add(machine, raid=raid(MIRROR)).until(lambda: changes(machine)).delete()
+    machine.interceptors.clear()
+    host.gone()
+    assert (changes(machine), levels(machine, path)) == (["delete volume"], [])
+    assert (machine.power, machine.boot["BootSourceOverrideEnabled"]) == ("Off", "Disabled")
 
 
 def test_a_change_outlives_its_worker(cluster, tmp_path):

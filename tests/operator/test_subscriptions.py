@@ -113,7 +113,8 @@ def test_a_lost_answer_makes_no_duplicate(site):
 
 
 def test_a_request_that_outlives_its_worker_makes_no_duplicate(cluster, tmp_path):
-    with Site.open(cluster, tmp_path, "--lease-seconds", "3") as site:
+    flags = ("--lease-seconds", "3", "--bmc-request-seconds", "600")
+    with Site.open(cluster, tmp_path, *flags) as site:
         host, held, go = site.available(), [], asyncio.Event()
 
         async def hold(request):
@@ -125,7 +126,7 @@ def test_a_request_that_outlives_its_worker_makes_no_duplicate(cluster, tmp_path
         subscription = Subscription(host, headers=True).add_secret()
         host.until(lambda: held)
         site.operators[0].kill()
-        site.start("--lease-seconds", "3")
+        site.start(*flags)
         host.polled(3)
         site.fleet.loop.call_soon_threadsafe(go.set)
         subscription.made()

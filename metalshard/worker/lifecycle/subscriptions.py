@@ -108,7 +108,8 @@ def _due(view: View, subscription: BMCEventSubscription) -> bool:
     meta, status = subscription.metadata, subscription.status
     if names.SUBSCRIPTION_FINALIZER not in meta.finalizers:
         return False
-    if meta.deletion_timestamp or view.record.subscribing or ReadDestinations() in view.facts:
+    begun = any(isinstance(each, ReadDestinations | Subscribe | Unsubscribe) for each in view.facts)
+    if begun or meta.deletion_timestamp or view.record.subscribing:
         return True
     if not (status.error or status.subscription_id):
         return True

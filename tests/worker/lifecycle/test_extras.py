@@ -14,7 +14,7 @@ from metalshard.crds.meta import ObjectMeta, SecretReference
 from metalshard.crds.status import HostStatus, Provisioning
 from metalshard.crds.subscription import BMCEventSubscription, SubscriptionSpec, SubscriptionStatus
 from metalshard.settings.operator import Settings
-from metalshard.worker.faults import Fault
+from metalshard.worker.faults import Fault, Standing
 from metalshard.worker.lifecycle import dataimage, raid, subscriptions
 from metalshard.worker.lifecycle.operations import EjectMedia, InsertMedia, ReadSlots, ReadSystem
 from metalshard.worker.lifecycle.record import Record
@@ -189,3 +189,10 @@ def test_checks_in_a_hundred_polls(wanted, checks):
         except Unread:
             asked += 1
     assert asked == checks
+
+
+def test_a_retry_that_outlasts_its_poll_still_shows_its_outcome():
+    view = view_of("available", facts={SUBSCRIBE: Standing("refused")}, subscriptions=(subscriber("", "down"),))
+    for poll in range(subscriptions.RETRY_POLLS):
+        with pytest.raises(Unread):
+            subscriptions.tend(later(view, 30 * poll))

@@ -81,7 +81,7 @@ def _inspect(view: View) -> Step | Hardware:
     agent = boots.running(view)
     if not isinstance(agent, boots.Agent):
         return agent
-    return jobs.await_idle(agent) or hardware_of(
+    return jobs.await_idle(view, agent) or hardware_of(
         view.read(ReadAgentInventory(agent.endpoint)), agent.contact.neighbours, view.spec.boot_mac_address
     )
 

@@ -1,6 +1,7 @@
 """Getting a running agent, and getting rid of one. An agent that is already there is used again."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -126,10 +127,14 @@ def _await_call(view: View, record: AgentRecord) -> Step:
     def aim(view: View) -> Step | None:
         if record.network:
             return booting.aim(view, BootTarget.NETWORK)
-        ready_made = record.source is Source.ISO
-        return booting.aim_at_iso(
-            view, preprovisioning.ready_made_url(view) if ready_made else _derive(view, record).iso_url
-        )
+        if record.source is Source.ISO:
+            return booting.aim_at_iso(view, preprovisioning.ready_made_url(view))
+        try:
+            return booting.aim_at_iso(view, _derive(view, record).iso_url)
+        except Fault as fault:
+            # A BMC's refusal may quote the URL, which leads to the token.
+            message = re.sub(r"/media/\S*", "/media/...", str(fault))
+            raise type(fault)(message, retry_after=fault.retry_after) from None
 
     allowed = view.settings.agent.agent_boot_timeout
     if view.now > record.expires:

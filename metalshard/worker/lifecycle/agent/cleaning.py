@@ -40,4 +40,4 @@ def clean(view: View) -> Step:
     if job := jobs.current(agent, PURPOSE):
         step = jobs.advance(view, agent, job, lambda _: EraseMetadata(spared(view, agent)))
         return step or Remember(replace(jobs.ended(view.record), clean=True, setback=None))
-    return jobs.await_idle(agent) or jobs.begin(view, agent, PURPOSE, [EraseMetadata.step], view.record)
+    return jobs.await_idle(view, agent) or jobs.begin(view, agent, PURPOSE, [EraseMetadata.step], view.record)

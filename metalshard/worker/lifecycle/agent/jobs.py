@@ -16,17 +16,19 @@ from metalshard.worker.lifecycle.record import Record
 from metalshard.worker.lifecycle.steps import Remember, Step, Wait
 from metalshard.worker.lifecycle.view import View
 
-SOONEST_LOOK, LATEST_LOOK = 0.5, 5.0
+SOONEST_LOOK = 0.5
+LOOKS_A_POLL = 6
+"""An agent at work is looked at this much more often than a quiet machine, and more at first."""
 
 
 def current(agent: Agent, purpose: str) -> Job | None:
     return agent.record.job if agent.record.job and agent.record.job.purpose == purpose else None
 
 
-def await_idle(agent: Agent) -> Step | None:
+def await_idle(view: View, agent: Agent) -> Step | None:
     """An agent takes no command, not even a question, while it runs one of a job that was given up."""
     busy = any(outcome.progress is Progress.RUNNING for outcome in agent.outcomes)
-    return Wait("the agent to finish its earlier work", LATEST_LOOK) if busy else None
+    return Wait("the agent to finish its earlier work", _latest_look(view)) if busy else None
 
 
 def begin(view: View, agent: Agent, purpose: str, steps: Sequence[str], record: Record, root: str = "") -> Step:
@@ -56,7 +58,7 @@ def advance(view: View, agent: Agent, job: Job, order_for: Callable[[str], Order
         waited, allowed = view.seconds_since(job.at), view.settings.agent.agent_work_timeout
         if waited > allowed:
             raise Standing(f"The agent has not finished {doing} within {allowed:.0f} s")
-        return Wait(f"the agent to finish {doing}", min(max(waited / 10, SOONEST_LOOK), LATEST_LOOK))
+        return Wait(f"the agent to finish {doing}", min(max(waited / 10, SOONEST_LOOK), _latest_look(view)))
     order = next(filter(None, map(order_for, left)), None)
     return view.act(Give(agent.endpoint, order)) if order else None
 
@@ -64,3 +66,7 @@ def advance(view: View, agent: Agent, job: Job, order_for: Callable[[str], Order
 def ended(record: Record) -> Record:
     """Return the record with its agent free for other work."""
     return replace(record, agent=record.agent and replace(record.agent, job=None))
+
+
+def _latest_look(view: View) -> float:
+    return view.settings.lifecycle.poll_seconds / LOOKS_A_POLL

@@ -30,7 +30,8 @@ def architecture(view: View) -> str:
     offered, hardware = view.settings.agent.architectures, view.status.hardware
     known = view.spec.architecture or (hardware.cpu.arch if hardware else "")
     if not known and len(offered) > 1:
-        known = view.read(ReadInventory()).cpu.arch
+        image = view.companion(PreprovisioningImage)
+        known = image.spec.architecture if image else view.read(ReadInventory()).cpu.arch
     return _ALIASES.get(known, known) or (offered[0] if len(offered) == 1 else DEFAULT_ARCHITECTURE)
 
 

@@ -38,7 +38,7 @@ def build(view: View, volumes: tuple[SoftwareRaidVolume, ...]) -> Step:
     purpose = "raid " + hashlib.blake2b(msgspec.json.encode(volumes), digest_size=4).hexdigest()
     job = jobs.current(agent, purpose)
     if job is None:
-        if step := jobs.await_idle(agent):
+        if step := jobs.await_idle(view, agent):
             return step
         steps = [DeleteArrays.step, EraseMetadata.step, CreateArrays.step] if volumes else [DeleteArrays.step]
         return jobs.begin(view, agent, purpose, steps, replace(view.record, stale_arrays=True))

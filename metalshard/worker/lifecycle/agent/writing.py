@@ -38,7 +38,7 @@ def write(view: View, deployment: Deployment) -> Step:
     if job := jobs.current(agent, PURPOSE):
         step = jobs.advance(view, agent, job, lambda step: _order(view, agent, job, step))
         return step or Remember(replace(view.record, agent=None, deployment=replace(deployment, written=True)))
-    if step := jobs.await_idle(agent):
+    if step := jobs.await_idle(view, agent):
         return step
     check(view)  # The boot took minutes.
     record = replace(

@@ -200,6 +200,13 @@ def test_a_restart_into_the_agent_is_recorded_only_once_it_is_sent():
     assert (step.intent, step.after.agent.started) == (None, True)
 
 
+def test_a_bmc_that_quotes_the_media_url_does_not_publish_it():
+    seen = view(BOOT, contact=SILENT, power=Power.OFF)
+    seen.facts[agent.deploy(seen, ATTEMPT).action] = Passing("Cannot mount https://gateway/media/a/b/secret/agent.iso")
+    with pytest.raises(Passing, match=r"^Cannot mount https://gateway/media/\.\.\.$"):
+        agent.deploy(seen, ATTEMPT)
+
+
 def test_raid_is_not_rebuilt_over_an_unknown_array_while_disks_are_spared():
     raid = Raid(software_raid_volumes=(SoftwareRaidVolume(level="1"),))
     disks = (*DISKS, BlockDevice("/dev/sdc", 9 * GIB))

@@ -7,6 +7,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 from ipaddress import IPv6Address
 
 from metalshard.crds.images import ImageFormat
@@ -97,6 +98,7 @@ class BmcAddress:
         return (ImageFormat.INITRD,) if self.boot_method is BootMethod.IPXE else (ImageFormat.ISO, ImageFormat.INITRD)
 
 
+@lru_cache(maxsize=1024)
 def parse_address(address: str) -> BmcAddress:
     """Read `spec.bmc.address`, or raise a ValueError whose message is fit for the host's status."""
     if len(address) > _LONGEST_ADDRESS:

@@ -18,6 +18,7 @@ from metalshard.worker.events import Events
 from metalshard.worker.faults import Standing
 from metalshard.worker.lifecycle.steps import Action, Query
 from metalshard.worker.machine import Access
+from metalshard.worker.pacing import Lanes
 from metalshard.worker.redfish import Machine, Pool
 from metalshard.worker.shard import Shard
 from metalshard.worker.subscription_cache import SubscriptionCache
@@ -39,7 +40,8 @@ class Services:
         self.credentials = Credentials(client, settings.namespaces, wake)
         self.companions = Companions(client, settings.namespaces, wake)
         self.subscriptions = SubscriptionCache(client, settings.namespaces, wake)
-        self.events = Events(client)
+        self.lanes = Lanes()
+        self.events = Events(client, self.lanes)
         self.crd_deletion = CrdDeletion(client)
         self._shared: dict[object, object] = {}
         self._exits = AsyncExitStack()

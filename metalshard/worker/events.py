@@ -1,6 +1,7 @@
 """Kubernetes Events about hosts. They are sent behind all other writes, and dropped rather than allowed to pile up."""
 
 import asyncio
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -14,6 +15,7 @@ from metalshard.kube.client import Client
 from metalshard.kube.errors import ApiError
 from metalshard.kube.resources import EVENTS
 from metalshard.worker.lifecycle.steps import Event
+from metalshard.worker.pacing import Lanes
 
 log = structlog.get_logger()
 
@@ -27,11 +29,13 @@ class _Notice(msgspec.Struct, gc=False):
     about: ObjectReference
     related: ObjectReference | None
     at: datetime
+    queued: float
 
 
 class Events:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, lanes: Lanes) -> None:
         self._client = client
+        self._lanes = lanes
         self._queue: asyncio.Queue[_Notice] = asyncio.Queue(BACKLOG)
 
     def emit(self, host: BareMetalHost, event: Event, kind: str = BareMetalHost.__name__, uid: str = "") -> None:
@@ -43,7 +47,7 @@ class Events:
             api_version=API_VERSION, kind=kind, namespace=meta.namespace, name=meta.name, uid=uid or meta.uid
         )
         with suppress(asyncio.QueueFull):
-            self._queue.put_nowait(_Notice(event, about, host.spec.consumer_ref, datetime.now(UTC)))
+            self._queue.put_nowait(_Notice(event, about, host.spec.consumer_ref, datetime.now(UTC), time.monotonic()))
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -59,6 +63,7 @@ class Events:
         while True:
             notice = await self._queue.get()
             try:
+                await self._lanes.lull(since=notice.queued)
                 await self._client.create(EVENTS, notice.about.namespace, _body(notice), background=True)
             except ApiError as error:
                 log.debug("an Event was not recorded", error=str(error))

@@ -14,6 +14,9 @@ from metalshard.worker.shard import Shard
 LANE_WIDTH = 128
 LONGEST_HOLD = 1.0
 POLL_TICKS = 30
+RUSH = 8
+LULL_SECONDS = 1.0
+LONGEST_DEFERENCE = 60.0
 
 
 class Lane:
@@ -23,17 +26,22 @@ class Lane:
     """
 
     def __init__(self) -> None:
+        self.crowded_at = -math.inf
+        """When more than a few passes were last in the lane at once."""
         self._places = asyncio.Semaphore(LANE_WIDTH)
+        self._taken = 0
 
     @asynccontextmanager
     async def place(self) -> AsyncIterator[None]:
         await self._places.acquire()
         held = True
+        self._count(+1)
 
         def leave() -> None:
             nonlocal held
             if held:
                 held = False
+                self._count(-1)
                 self._places.release()
 
         timer = asyncio.get_running_loop().call_later(LONGEST_HOLD, leave)
@@ -42,6 +50,27 @@ class Lane:
         finally:
             timer.cancel()
             leave()
+
+    def _count(self, change: int) -> None:
+        if self._taken > RUSH:
+            self.crowded_at = time.monotonic()
+        self._taken += change
+
+
+class Lanes:
+    def __init__(self) -> None:
+        self.urgent = Lane()
+        """For changes to hosts at rest, which someone is waiting for."""
+        self.ordinary = Lane()
+
+    async def lull(self, since: float | None = None) -> None:
+        """Hold background work back during a rush, though not for ever: `since` is when it began to wait."""
+        latest = (since or time.monotonic()) + LONGEST_DEFERENCE
+        while True:
+            calm = max(self.urgent.crowded_at, self.ordinary.crowded_at) + LULL_SECONDS
+            if (left := min(calm, latest) - time.monotonic()) <= 0:
+                return
+            await asyncio.sleep(left + 0.01)
 
 
 class Starts:

@@ -21,7 +21,7 @@ from metalshard.worker.lifecycle.decide import looks_settled
 from metalshard.worker.lifecycle.states import STEADY
 from metalshard.worker.lifecycle.steady import SETTLED
 from metalshard.worker.lifecycle.steps import Wait
-from metalshard.worker.pacing import Lane, Starts, until_poll
+from metalshard.worker.pacing import Starts, until_poll
 
 log = structlog.get_logger()
 
@@ -35,9 +35,6 @@ class Workshop:
     services: Services
     hosts: Informer[BareMetalHost]
     starts: Starts
-    urgent: Lane = field(default_factory=Lane)
-    """For changes to hosts at rest, which someone is waiting for."""
-    ordinary: Lane = field(default_factory=Lane)
     busy: set["Tender"] = field(default_factory=set)
 
 
@@ -126,7 +123,8 @@ class Tender:
         """Timers are spread out already, and a failing host must take no place from a sound one."""
         if not self.executor.stirred or self.executor.failing:
             return nullcontext()
-        return (self._shop.urgent if self._urgent else self._shop.ordinary).place()
+        lanes = self._shop.services.lanes
+        return (lanes.urgent if self._urgent else lanes.ordinary).place()
 
     async def _sleep(self, wait: Wait) -> None:
         if self.executor.stirred:

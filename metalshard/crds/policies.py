@@ -30,13 +30,26 @@ def _validation(holds: str, message: str, **reads: str) -> dict[str, Any]:
     return {"expression": f"{holds.format(**new)} || {unchanged}", "message": message, "reason": "Invalid"}
 
 
+def _is_set_anew(annotation: str) -> str:
+    """A value that names another UID grants nothing, so a copy may be applied. A JSON escape could hide the UID."""
+    new, old = (f"{root}.metadata.?annotations[?'{annotation}'].orValue('')" for root in ("object", "oldObject"))
+    return rf"{new} != {old} && ({new}.contains(oldObject.metadata.uid) || {new}.contains('\\u'))"
+
+
 def _host_policy() -> Policy:
     inspect, details = (f".metadata.?annotations[?'{name}']" for name in (names.INSPECT, names.HARDWARE_DETAILS))
     mode = ".?spec.?inspectionMode"
     namespaces = {field: f".?spec.?{field}.?namespace" for field in DATA_SECRETS}
     watched = [f"object{path}.hasValue()" for path in (inspect, details)]
     watched += [f"!(object{path}.orValue('') in ['', request.namespace])" for path in namespaces.values()]
+    ours = f"oldObject != null && ({_is_set_anew(names.GRANT)} || {_is_set_anew(names.RECORD)})"
+    forged = f"({ours} && !authorizer.requestResource.subresource('status').check('patch').allowed())"
     validations = [
+        {
+            "expression": f"!{forged}",
+            "message": f"only the operator may set {names.GRANT} and {names.RECORD}: leave them out of the manifest",
+            "reason": "Forbidden",
+        },
         _validation(
             "{inspect} in ['', 'disabled']",
             f'invalid value for the {names.INSPECT} annotation, allowed are "disabled" or ""',
@@ -71,7 +84,7 @@ def _host_policy() -> Policy:
             for field, path in namespaces.items()
         ),
     ]
-    return Policy(BareMetalHost, ("CREATE", "UPDATE"), " || ".join(watched), validations)
+    return Policy(BareMetalHost, ("CREATE", "UPDATE"), " || ".join([*watched, forged]), validations)
 
 
 def _subscription_policy() -> Policy:

@@ -1,8 +1,8 @@
 """Which host has which machine.
 
-No two holders are rivals. A holder stays one until it goes or names another machine, with one exception: a bare holder
-yields to a host that has more to show. Even then it remains the holder until it is seen without its grant. The write
-that takes the grant is conditional, as is the one that would register the holder, so only one of the two can happen.
+No two holders are rivals. A holder stays one until it goes or names another machine, with one exception: one that has
+not registered yields to a host with more to show. Even then it remains the holder until it is seen without its grant.
+The write that takes the grant is conditional, as is the one that would register the holder, so only one can happen.
 """
 
 from collections.abc import Iterable, Iterator
@@ -33,6 +33,8 @@ class _Proof(Enum):
     """Hosts are filed by this, so that no question has to scan the thousands behind one proxy."""
 
     NONE = auto()
+    HEARSAY = auto()
+    """Said to be deployed, with no login to show for it."""
     STANDING = auto()
     FINGERPRINT = auto()
 
@@ -40,10 +42,14 @@ class _Proof(Enum):
     def of(cls, host: Claimant) -> "_Proof":
         if host.standing is Standing.BARE:
             return cls.NONE
+        if not host.registered:
+            return cls.HEARSAY
         return cls.FINGERPRINT if host.fingerprint else cls.STANDING
 
 
-_PROVEN = (_Proof.STANDING, _Proof.FINGERPRINT)
+_PROVEN = (_Proof.HEARSAY, _Proof.STANDING, _Proof.FINGERPRINT)
+_UNREGISTERED = (_Proof.NONE, _Proof.HEARSAY)
+_UNIDENTIFIED = (_Proof.HEARSAY, _Proof.STANDING)
 
 
 class _Group:
@@ -81,7 +87,7 @@ class Claims:
         """Start from what the hosts' annotations say. Later annotations are believed only where they give way."""
         self._holders = _Group()
         self._waiting = _Group()
-        for host in sorted(fleet, key=_RANK):
+        for host in sorted(fleet, key=lambda host: (not host.registered, host.rank)):
             stands = host.verdict is Verdict.GRANTED and self._is_free_for(host)
             (self._holders if stands else self._waiting).add(host)
         self._promote(self._waiting.members)
@@ -115,7 +121,7 @@ class Claims:
             return self._obstacle(host)
         if host := self._holders.members.get(key):
             # A grant that may be on its way has to be seen before it can be taken back.
-            yields = host.standing is Standing.BARE and host.verdict is Verdict.GRANTED
+            yields = not host.registered and host.verdict is Verdict.GRANTED
             return (self._better_claim(host) if yields else None) or GRANTED
         return None
 
@@ -132,21 +138,21 @@ class Claims:
         holders = self._holders
         proven = [*holders.rivals(host, _PROVEN), *self._twins(host)]
         if host.registered:
-            proven += holders.suspects(host, [_Proof.STANDING])
-        if proven:
+            proven += holders.suspects(host, _UNIDENTIFIED)
+        if proven := [other for other in proven if other.standing_towards(host) > Standing.BARE]:
             return _refusal(host, min(proven, key=_RANK))
         if any(holders.rivals(host)):
             return CONTESTED
         if ruling := self._better_claim(host):
             return ruling
-        return CONTESTED if any(holders.suspects(host, [_Proof.NONE] if host.fingerprint else _Proof)) else None
+        return CONTESTED if any(holders.suspects(host, _UNREGISTERED if host.fingerprint else _Proof)) else None
 
     def _better_claim(self, host: Claimant) -> Ruling | None:
         """Rule against a host that must leave the machine to another, even to one that cannot have it yet."""
-        if better := [rival for rival in self._waiting.rivals(host, _PROVEN) if rival.standing > host.standing]:
+        if better := [rival for rival in self._waiting.rivals(host, _PROVEN) if _outranks(rival, host)]:
             return _refusal(host, min(better, key=_RANK))
         suspects = chain(self._holders.suspects(host, _PROVEN), self._waiting.suspects(host, _PROVEN))
-        return CONTESTED if host.standing is Standing.BARE and any(suspects) else None
+        return CONTESTED if not host.registered and any(_outranks(other, host) for other in suspects) else None
 
     def _withdraw(self, key: Key) -> set[Key]:
         held = key in self._holders.members
@@ -162,8 +168,8 @@ class Claims:
         if holds or proof in _PROVEN or host.key not in self._waiting.members:
             others += chain(self._waiting.rivals(host), self._waiting.lookalikes(host))
         if proof in _PROVEN:
-            others += chain(self._holders.rivals(host, [_Proof.NONE]), self._holders.suspects(host, [_Proof.NONE]))
-        if holds and proof is _Proof.STANDING:
+            others += chain(self._holders.rivals(host, _UNREGISTERED), self._holders.suspects(host, _UNREGISTERED))
+        if holds and proof in _UNIDENTIFIED:
             others += self._waiting.suspects(host, _PROVEN)
         return {other.key for other in others}
 
@@ -179,9 +185,13 @@ class Claims:
         return affected
 
 
+def _outranks(host: Claimant, other: Claimant) -> bool:
+    return host.standing_towards(other) > other.standing_towards(host)
+
+
 def _persists(old: Claimant, new: Claimant) -> bool:
     """Tell whether a holder still is one, provided that any new boot MAC is free."""
-    yielded = old.verdict is Verdict.GRANTED and new.verdict is not Verdict.GRANTED and new.standing is Standing.BARE
+    yielded = old.verdict is Verdict.GRANTED and new.verdict is not Verdict.GRANTED and not new.registered
     return old.uid == new.uid and old.system == new.system and not yielded
 
 

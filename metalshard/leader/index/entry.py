@@ -39,6 +39,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """Its `goodCredentials` were earned at another address, and prove nothing."""
     grant: Grant | None
     request: Request | None
+    """Heard only from a host that has logged in, so that nobody uses permits up without a machine."""
     bmc_secret: str
     network_secret: str
 
@@ -103,7 +104,7 @@ def summarise(host: slim.Host, previous: Entry | None = None) -> Entry:
         address_claim=address_claim,
         readdressed=logged_in and edited,
         grant=grant,
-        request=asking.request if asking and asking.uid == meta.uid else None,
+        request=asking.request if asking and asking.uid == meta.uid and logged_in else None,
         bmc_secret=sys.intern(spec.bmc.credentials_name),
         network_secret=sys.intern(spec.preprovisioning_network_data_name),
     )

@@ -39,6 +39,11 @@ class Claimant(msgspec.Struct, frozen=True, kw_only=True, gc=False):
         """The best claim sorts first."""
         return -self.standing, not self.registered, self.created, self.key
 
+    def standing_towards(self, other: "Claimant") -> Standing:
+        """Anyone can say that a host is deployed. That does not keep another namespace from logging in to its BMC."""
+        doubted = not self.registered and self.key.namespace != other.key.namespace and self.may_share_system(other)
+        return Standing.BARE if doubted else self.standing
+
     def shares_system(self, other: "Claimant") -> bool:
         ours, theirs = self.system, other.system
         return ours is not None and theirs is not None and ours.host == theirs.host and ours.overlaps(theirs)

@@ -20,8 +20,13 @@ DEPLOYED = {"standing": Standing.DEPLOYED}
 RESOLVED = {"ips": ("10.0.0.1",)}
 
 
+def key_of(name):
+    """Hosts with a name in capitals are in another namespace."""
+    return Key("other" if name.isupper() else "ns", name)
+
+
 def host(name, address=ONE, **fields):
-    return Claimant(key=Key("ns", name), uid=name, system=system_of(address), **fields)
+    return Claimant(key=key_of(name), uid=name, system=system_of(address), **fields)
 
 
 class World:
@@ -39,11 +44,11 @@ class World:
         return self
 
     def edit(self, name, **fields):
-        return self.put(replace(self.hosts[Key("ns", name)], **fields))
+        return self.put(replace(self.hosts[key_of(name)], **fields))
 
     def remove(self, name):
-        del self.hosts[Key("ns", name)]
-        self.due |= self.claims.remove(Key("ns", name))
+        del self.hosts[key_of(name)]
+        self.due |= self.claims.remove(key_of(name))
         return self
 
     def write(self, key):
@@ -146,6 +151,20 @@ def test_without_grants_the_order_is_deployed_then_registered_then_oldest():
         world.remove(name)
 
 
+@pytest.mark.parametrize("address", [ONE, ALIAS])
+def test_a_login_beats_another_namespaces_word_that_it_is_deployed(address):
+    world = World(host("A", address, **DEPLOYED, **(RESOLVED if address == ALIAS else {})))
+    assert world.put(host("b")).settle() == {"A": GRANTED, "b": CONTESTED}
+    verdicts = world.edit("b", fingerprint=1, **REGISTERED).settle()
+    assert (verdicts["b"], verdicts["A"] is GRANTED) == (GRANTED, False)
+    assert World(*world.edit("A", verdict=GRANTED).hosts.values()).settle() == verdicts
+
+
+def test_a_login_to_some_other_bmc_does_not_take_a_moving_hosts_mac():
+    world = World(host("a", mac=MAC, **DEPLOYED)).put(host("B", TWO, mac=MAC, **REGISTERED))
+    assert world.settle() == {"a": GRANTED, "B": REFUSED}
+
+
 def test_adding_a_taken_mac_refuses_that_host_and_gives_its_machine_to_nobody():
     world = World(host("a", **REGISTERED), host("b", TWO, mac=MAC, created=1, **REGISTERED), host("c"))
     world.settle()
@@ -174,7 +193,7 @@ def test_a_crowd_at_one_ip_costs_each_host_a_few_comparisons(address, monkeypatc
     assert woken + len(looked_at) < 20 * len(hosts)
 
 
-NAMES = st.sampled_from("abcd")
+NAMES = st.sampled_from("abcDE")
 STEPS = st.one_of(
     st.tuples(
         st.just("create"),
@@ -197,7 +216,7 @@ STEPS = st.one_of(
 def test_rivals_never_hold_grants_together_and_a_registered_holder_never_loses_one(steps):
     world = World()
     for action, name, *args in steps:
-        old = world.hosts.get(Key("ns", name))
+        old = world.hosts.get(key_of(name))
         secure = {key for key, h in world.hosts.items() if h.verdict is GRANTED and h.registered}
         if action == "create" and not old:
             address, mac, standing = args
@@ -211,7 +230,7 @@ def test_rivals_never_hold_grants_together_and_a_registered_holder_never_loses_o
             secure.discard(old.key)
             world.put(host(name, args[0], mac=old.mac))
         elif action == "write":
-            world.write(Key("ns", name))
+            world.write(key_of(name))
         elif action == "remove" and old:
             world.remove(name)
         elif action == "restart":

@@ -99,6 +99,7 @@ class Fleet:
         self.api.patch(self.path(HOSTS, name) + "/status", {"status": status})
 
     def ask(self, name, permit):
+        self.register(name, machine=name)
         request = permit and {"permit": permit, "id": f"{name}-{permit}"}
         self.annotate(name, names.RECORD, {"v": 1, "uid": self.meta(name)["uid"], "request": request})
 

@@ -11,13 +11,14 @@ from metalshard.leader.index.permits import Permits
 from metalshard.settings.fleet import FleetSettings
 
 
-def asking(name, request="r", *, record_uid=None, verdict="granted", paused=None):
+def asking(name, request="r", *, record_uid=None, verdict="granted", paused=None, secret="s"):
     record = {"v": 1, "uid": record_uid or name, "request": {"permit": "takedown", "id": request}}
     grant = {"v": 1, "uid": name, "claim": claim_of("", ""), "verdict": verdict}
     annotations = slim.Annotations(
         paused=paused, record=msgspec.json.encode(record).decode(), grant=msgspec.json.encode(grant).decode()
     )
-    return summarise(slim.Host(metadata=slim.HostMetadata(name=name, uid=name, annotations=annotations)))
+    status = msgspec.convert({"goodCredentials": {"credentials": {"name": secret}}}, slim.Status)
+    return summarise(slim.Host(metadata=slim.HostMetadata(name=name, uid=name, annotations=annotations), status=status))
 
 
 @pytest.mark.parametrize(("fleet", "limit"), [(0, 50), (509, 50), (510, 51), (50_000, 5_000)])
@@ -44,7 +45,9 @@ def test_the_ledger_stays_small_however_much_is_spent():
     assert len(msgspec.json.encode(spending)) < 1200
 
 
-@pytest.mark.parametrize("oddity", [{"record_uid": "copied"}, {"verdict": "refused"}, {"paused": ""}], ids=str)
+@pytest.mark.parametrize(
+    "oddity", [{"record_uid": "copied"}, {"verdict": "refused"}, {"paused": ""}, {"secret": ""}], ids=str
+)
 def test_a_host_that_could_not_use_a_permit_does_not_queue(oddity):
     permits = Permits()
     permits.put(asking("a", **oddity))

@@ -62,7 +62,7 @@ PACKAGES = (
     Package(
         "prometheus-2.34.0-ha8f183a_0.tar.bz2",
         "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
-        ("prometheus", "promtool"),
+        ("prometheus",),
     ),
     Package(
         "actionlint-1.7.12-h8bc977c_0.conda",

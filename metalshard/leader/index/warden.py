@@ -45,6 +45,7 @@ class Warden:
         self._queue = WorkQueue("permit", self._decide, len(Permit))
 
     async def run(self) -> None:
+        self._measure()
         try:
             await self._queue.run()
         finally:

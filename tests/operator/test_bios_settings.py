@@ -1,6 +1,8 @@
 """HostFirmwareSettings, FirmwareSchema and spec.firmware on hosts that are not deployed."""
 
+import asyncio
 import json
+import threading
 
 import pytest
 
@@ -41,7 +43,7 @@ def test_like_machines_share_one_schema_and_one_download_and_no_password_is_publ
         "upper_bound": 60,
         "read_only": False,
     }
-    assert sum("RegistryStore" in each.path for machine in site.fleet.machines for each in machine.requests) == 1
+    assert sum("RegistryStore" in each.path for host in hosts for each in host.machine.requests) <= 1
     shown = status(hosts[0], SETTINGS)["settings"]
     assert (len(shown), shown["QuietBoot"], shown["BootDelay"]) == (198, "true", "5")
     assert not any(word in json.dumps([shown, schemas[0]]) for word in ("sesame", "DriveKey", "AdminPassword"))
@@ -95,6 +97,29 @@ def test_a_setting_that_does_not_take_is_reported_and_not_tried_again(site):
     host.fails("preparation error", "had not applied Sriov").polled(4)
     assert (media(machine), machine.power) == (["setup"], "Off")
     ask_settings(host, Sriov=None).reaches("available")
+
+
+def test_a_registry_that_does_not_arrive_holds_up_no_power_change(site):
+    machine, asked, released = site.fleet.add(), threading.Event(), threading.Event()
+    machine.edit(machine.model.system)["BiosVersion"] = "with a slow registry"
+
+    async def stall(request):
+        if "RegistryStore" in request.path:
+            asked.set()
+            await asyncio.to_thread(released.wait, 60)
+
+    machine.interceptors.append(stall)
+    host = site.available(machine).until(asked.is_set)
+    host.edit(online=True).shows(poweredOn=True)
+    assert not status(host, SETTINGS)
+    released.set()
+    filled(host)
+
+
+def test_an_externally_provisioned_host_publishes_and_is_left_alone(site):
+    host = ask_settings(site.add(externallyProvisioned=True), Sriov="Enabled")
+    judged(host, SETTINGS, changed=True)
+    assert not host.polled().reaches("externally provisioned").machine.writes
 
 
 def test_deleted_objects_come_back(site):

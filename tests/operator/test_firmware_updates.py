@@ -174,6 +174,28 @@ def test_failed_servicing_leaves_the_host_running_until_the_spec_is_emptied(site
     at_rest(host)
 
 
+def test_a_switch_that_the_bios_lacks_does_not_keep_a_deployed_host_off(site):
+    machine = site.fleet.add()
+    del machine.edit(f"{machine.model.system}/Bios")["Attributes"]["Sriov"]
+    host = serviceable(site, machine).edit(firmware={"sriovEnabled": True})
+
+    host.annotate(REBOOT).fails("servicing error", "sriovEnabled").shows(poweredOn=True)
+    at_rest(host.edit(firmware=None))
+    assert media(machine) == ["cd", "cd"]
+
+
+def test_a_host_can_be_fenced_while_its_settings_are_awaited(site):
+    host = ask_settings(serviceable(site, site.fleet.add()), Sriov="Enabled")
+    host.machine.on_boot.insert(0, lambda machine: machine.state.pop("bios pending", None))
+    host.annotate(REBOOT).until(lambda: len(host.machine.boots) == 2)
+    host.annotate({"reboot.metal3.io/fence": ""}).shows(poweredOn=False)
+
+    del host.machine.on_boot[0]
+    host.annotate({"reboot.metal3.io/fence": None})
+    judged(host, SETTINGS, changed=False)
+    at_rest(host)
+
+
 def test_the_limit_holds_a_bad_image_back_and_a_dead_worker_repeats_no_flash(cluster, tmp_path):
     flags = (*QUICK_FIRMWARE, "--flash-limit", "1", "--lease-seconds", "3")
     with Site.open(cluster, tmp_path, *flags) as site:

@@ -7,7 +7,8 @@ import asyncio
 import math
 import random
 import time
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from typing import Any, Self
 
 import structlog
@@ -28,6 +29,8 @@ log = structlog.get_logger()
 
 BACKGROUND_PLACES = 32
 EDIT_PLACES = 64
+LULL_SECONDS = 0.5
+LONGEST_DEFERRAL_SECONDS = 60
 LONGEST_SURVEY_SECONDS = 300
 _UNREACHABLE = (ErrorType.REGISTRATION, ErrorType.PROVISIONED_REGISTRATION, ErrorType.POWER_MANAGEMENT)
 
@@ -36,8 +39,10 @@ class _Crew:
     """Owns one worker's surveys, and lets a few run at a time. Edits have places of their own."""
 
     def __init__(self, _services: Services) -> None:
-        self.background = asyncio.Semaphore(BACKGROUND_PLACES)
-        self.edits = asyncio.Semaphore(EDIT_PLACES)
+        self._background = asyncio.Semaphore(BACKGROUND_PLACES)
+        self._edits = asyncio.Semaphore(EDIT_PLACES)
+        self.busy_at = 0.0
+        """When a host last changed."""
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -48,6 +53,17 @@ class _Crew:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    @asynccontextmanager
+    async def place(self, *, edited: bool) -> AsyncIterator[None]:
+        """What nobody is waiting for also waits for a lull, so that it takes no CPU from an enrolment or a storm."""
+        latest = time.monotonic() + LONGEST_DEFERRAL_SECONDS
+        async with self._edits if edited else self._background:
+            while not edited:
+                if (left := min(self.busy_at + LULL_SECONDS, latest) - time.monotonic()) <= 0:
+                    break
+                await asyncio.sleep(left)
+            yield
+
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
@@ -56,17 +72,21 @@ class _Crew:
 
 
 class Survey:
-    __slots__ = ("_context", "_due", "_for_edit", "_no_components", "_not_before", "_task")
+    __slots__ = ("_context", "_due", "_for_edit", "_no_components", "_not_before", "_task", "_version")
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._task: asyncio.Task[None] | None = None
         self._for_edit = self._no_components = False
         self._not_before = 0.0
+        self._version = context.host.metadata.resource_version
         self._due = time.monotonic() + self._period * random.random()
 
     def after_pass(self, wait: Wait) -> None:
         host = self._context.host
+        if host.metadata.resource_version != self._version:
+            self._version = host.metadata.resource_version
+            self._context.services.shared(_Crew).busy_at = time.monotonic()
         if (
             wait.seconds == math.inf
             or wait is AWAITING_LEADER
@@ -89,15 +109,14 @@ class Survey:
 
     def _consider(self) -> None:
         now, context = time.monotonic(), self._context
-        if now < self._not_before:
-            return None
         settings, components = items = self._cached()
         unjudged = [item for item in items if item and not verdicts.is_judged(item)]
         # One that we have only just made is not an edit.
         edited = any(verdicts.asks(item) or item.status.conditions for item in unjudged)
         missing = settings is None or (components is None and not self._no_components)
-        if not (unjudged or missing or now >= self._due):
-            return None
+        resting = now < self._not_before and (self._for_edit or not edited)
+        if resting or not (unjudged or missing or now >= self._due):
+            return
         record = read_record(context.host.metadata)
         if record is None or (record.firmware and any(not flash.staged for flash in record.firmware.unjudged)):
             self.stop()  # A BMC that is flashing is left in peace.
@@ -114,7 +133,7 @@ class Survey:
         services = self._context.services
         crew, pause = services.shared(_Crew), services.settings.lifecycle.poll_seconds
         try:
-            async with crew.edits if edited else crew.background, asyncio.timeout(LONGEST_SURVEY_SECONDS):
+            async with crew.place(edited=edited), asyncio.timeout(LONGEST_SURVEY_SECONDS):
                 await self._publish(edited)
             pause = 0.0
         except (Conflict, NotFound):

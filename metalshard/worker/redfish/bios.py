@@ -81,13 +81,13 @@ async def stage_settings(machine: Machine, changes: Mapping[str, Value]) -> None
         pending = await client.find(await _settings_path(client, bios))
         if not pending:
             raise Unsupported(f"BMC {client.bmc.name} does not let its BIOS settings be changed")
-        # iDRAC refuses a second request while it holds a job for the first.
-        if changes.items() <= pending["Attributes"].fields.items():
-            return
         body: dict[str, object] = {"Attributes": dict(changes)}
         if "OnReset" in bios["@Redfish.Settings"].texts("SupportedApplyTimes"):
             body["@Redfish.SettingsApplyTime"] = {"ApplyTime": "OnReset"}
-        await client.patch(pending, body)
+        reply = await client.try_patch(pending, body)
+        # iDRAC refuses a second request while it holds a job for the first.
+        if not changes.items() <= pending["Attributes"].fields.items():
+            client.check(reply)
 
 
 async def _settings_path(client: Client, bios: Doc) -> str:
@@ -100,9 +100,9 @@ async def _settings_path(client: Client, bios: Doc) -> str:
 async def _download(client: Client, name: str) -> Reply | None:
     files = await client.members(await client.find((await client.find(ROOT)).link("Registries")))
     by_id = {file.path.rstrip("/").rpartition("/")[2]: file.path for file in files}
-    # Vendors give the file another version than the one that the Bios resource names, or none.
-    stem = name.partition(".")[0] or "BiosAttributeRegistry"
-    path = by_id.get(name) or next((path for each, path in by_id.items() if each.partition(".")[0] == stem), "")
+    # The file's ID may have another version than the name that the Bios resource gives, or lack its model.
+    stems = (name, name.partition(".")[0], "BiosAttributeRegistry")
+    path = next((path for stem in stems if stem for each, path in by_id.items() if each.startswith(stem)), "")
     places = [place for place in (await client.find(path)).docs("Location") if place.href("Uri")]
     if not places:
         return None

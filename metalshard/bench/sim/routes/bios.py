@@ -9,7 +9,7 @@ from metalshard.bench.sim.model import ROOT, Model, link
 from metalshard.bench.sim.routes import EQUIPMENT, route, view
 
 _REGISTRY = "BiosAttributeRegistry.v1_0_0"
-_SWITCH = {"Type": "Enumeration", "Value": [{"ValueName": "Enabled"}, {"ValueName": "Disabled"}]}
+_SWITCH: Json = {"Type": "Enumeration", "Value": [{"ValueName": "Enabled"}, {"ValueName": "Disabled"}]}
 _ATTRIBUTES: dict[str, tuple[object, Json]] = {
     "ProcVirtualization": ("Enabled", _SWITCH),
     "ProcHyperthreading": ("Enabled", _SWITCH),
@@ -20,7 +20,8 @@ _ATTRIBUTES: dict[str, tuple[object, Json]] = {
     "CoreCount": (32, {"Type": "Integer", "ReadOnly": True}),
     "AdminPassword": ("open-sesame", {"Type": "Password"}),
     "DriveKey": ("open-sesame", {"Type": "Password"}),
-} | {f"Option{n:03}": ("Enabled", _SWITCH) for n in range(191)}
+    **{f"Option{n:03}": ("Enabled", _SWITCH) for n in range(191)},
+}
 _PYTHON_TYPES = {"Boolean": bool, "Integer": int}
 
 

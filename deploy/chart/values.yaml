@@ -110,6 +110,15 @@ metrics:
     interval: 30s
     # Labels by which your Prometheus selects it.
     labels: {}
+  prometheusRule:
+    # The alerts of files/alerts.yaml. Needs the Prometheus operator's CRDs too.
+    enabled: false
+    labels: {}
+  dashboard:
+    # A ConfigMap with files/dashboard.json, labelled for Grafana's sidecar.
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
 
 # Labels for every object and pod. They cannot replace the standard ones.
 extraLabels: {}

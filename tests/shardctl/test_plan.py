@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from metalshard.bench.controlplane import ControlPlane
+from metalshard.bench.sim.routes.storage import add_controller
 from metalshard.bench.sim.thread import call
 from tests.support import enrol, host, path, secret
 
@@ -169,3 +170,42 @@ def test_a_broken_manifest_is_not_quoted(shardctl, kubeconfig):
     run = shardctl("plan", "--kubeconfig", kubeconfig, "-f", "-", input="a: b\npassword: hunter2: x\n", code=1)
     assert "line 2" in run.err
     assert "hunter2" not in run.err
+
+
+ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+
+
+@pytest.mark.parametrize("text", ["[" * 100_000, ALIASES], ids=["nested", "aliased"])
+def test_an_outsize_manifest_is_refused(shardctl, kubeconfig, text):
+    assert "over 64 levels or" in shardctl("plan", "--kubeconfig", kubeconfig, "-f", "-", input=text, code=1).err
+
+
+def companion(kind, name, **spec):
+    return {"apiVersion": "metal3.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+@pytest.mark.parametrize("flags", [[], ["--offline"]], ids=["asking BMCs", "offline"])
+def test_firmware_and_raid_work_is_foreseen(plan, left_by_bmo, threaded_fleet, flags):
+    running = {"on": True, "online": True, "image": IMAGE, "deployed": IMAGE}
+    machines = {name: left_by_bmo(name, "available", on=False) for name in ("tuned", "flashed", "arrayed")}
+    left_by_bmo("busy", "provisioned", **running)
+    left_by_bmo("watched", "provisioned", **running)
+    add_controller(machines["arrayed"], "RAID.1", [("SSD", 1 << 37)] * 2)
+    updates = [{"component": "bios", "url": "http://images.example/bios.bin"}]
+    documents = [
+        companion("HostFirmwareSettings", "tuned", settings={"BootDelay": 7}),
+        companion("HostFirmwareComponents", "flashed", updates=updates),
+        host("arrayed", raid={"hardwareRAIDVolumes": [{"level": "1"}]}),
+        companion("HostFirmwareComponents", "busy", updates=updates),
+        companion("HostUpdatePolicy", "busy", firmwareUpdates="onReboot"),
+        companion("BMCEventSubscription", "alerts", hostName="watched", destination="https://events.example"),
+    ]
+
+    entries = plan("-f", "-", *flags, input=yaml.safe_dump_all(documents))
+
+    impacts = {name: entry["impact"] for name, entry in entries.items()}
+    assert impacts == {"tuned": "stop", "flashed": "wipe", "arrayed": "wipe", "busy": "none", "watched": "configure"}
+    assert "stage the BIOS settings BootDelay" in actions(entries["tuned"])
+    assert "flash the firmware of bios" in actions(entries["flashed"])
+    assert entries["tuned"]["nextStates"] == entries["flashed"]["nextStates"] == ["preparing", "available"]
+    assert not threaded_fleet.ledger

@@ -185,11 +185,13 @@ def _no_header(text: str) -> str:
 def _columns(header: list[str], number: int, sheet: Sheet) -> list[str | None]:
     """Return each position's column: "" for one that is ignored, and None for one with no title."""
     columns: list[str | None] = []
+    present = {_COLUMNS.get(_fold(title)) for title in header}
+    unused = [title for title, column in _COLUMNS.items() if column not in present]
     for title in map(str.strip, header):
         column = _COLUMNS.get(_fold(title), "")
         if column and column in columns:
             sheet.problems.append(Problem(number, column, "appears twice"))
-        elif not column and (meant := difflib.get_close_matches(_fold(title), _COLUMNS, 1, cutoff=0.85)):
+        elif not column and (meant := difflib.get_close_matches(_fold(title), unused, 1, cutoff=0.85)):
             sheet.problems.append(Problem(number, title, f"is unknown. Did you mean {_COLUMNS[meant[0]]}?"))
         elif title and not column:
             sheet.remarks.append(f"The column {title!r:.60} is ignored")

@@ -22,7 +22,10 @@ from metalshard.kube.resources import SECRETS, Resource
 Json = dict[str, Any]
 
 MAX_BYTES = 64 << 20
+MAX_DEPTH = 64
+MAX_VALUES = 1_000_000
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SUFFIXES = (".yaml", ".yml", ".json")
 _SERVERS_OWN = ("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields")
 _KINDS = {
@@ -68,12 +71,29 @@ def _documents(file: Path) -> Iterator[Any]:
     if len(data) > MAX_BYTES:
         raise click.ClickException(f"{file} is larger than {MAX_BYTES >> 20} MiB")
     try:
-        yield from filter(None, yaml.load_all(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+        _check_shape(file, data)
+        yield from filter(None, yaml.load_all(data, _LOADER))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise click.ClickException(f"{file}{line}: not valid YAML") from None
     except (yaml.YAMLError, ValueError, RecursionError):
         raise click.ClickException(f"{file}: not valid YAML") from None
+
+
+def _check_shape(file: Path, data: bytes) -> None:
+    """The loader recurses without limit, and a few aliases can stand for billions of values."""
+    count, opened, sizes = 0, [], dict[str | None, int]()
+    for event in yaml.parse(data, _LOADER):
+        count = 0 if isinstance(event, yaml.DocumentStartEvent) else count + 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = count - start
+        elif isinstance(event, yaml.AliasEvent):
+            count += sizes.get(event.anchor, 0)
+        if len(opened) > MAX_DEPTH or count > MAX_VALUES:
+            raise click.ClickException(f"{file}: a document has over {MAX_DEPTH} levels or {MAX_VALUES:,} values")
 
 
 def _parse(source: str, document: Any, namespace: str) -> Iterator[Manifest]:

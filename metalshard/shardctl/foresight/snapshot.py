@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from metalshard.crds import names
+from metalshard.crds.firmware import HostFirmwareSettings
 from metalshard.crds.meta import Key, Object
 from metalshard.crds.subscription import BMCEventSubscription
 from metalshard.kube.client import Client, Unreadable
@@ -12,6 +13,7 @@ from metalshard.kube.errors import Forbidden, NotFound
 from metalshard.kube.resources import SECRETS, SUBSCRIPTIONS, Resource, T
 from metalshard.kube.transport import Request
 from metalshard.worker import companions
+from metalshard.worker.lifecycle.firmware import verdicts
 
 
 class Snapshot(Client):
@@ -59,6 +61,8 @@ class Snapshot(Client):
                 for item in page.items:
                     if isinstance(item, Unreadable):
                         readable = False
+                    elif isinstance(item, HostFirmwareSettings) and not verdicts.asks(item):
+                        self.put(resource, verdicts.summarise(item))  # Hundreds of settings that no decision reads.
                     else:
                         self.put(resource, item)
         return readable

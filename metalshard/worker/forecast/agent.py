@@ -18,7 +18,6 @@ from metalshard.worker.lifecycle.agent.operations import (
 from metalshard.worker.lifecycle.record import Record, read_record
 
 AgentQuery: TypeAlias = Derive | ReadOutcomes | ReadAgentInventory | ReadDeploySteps
-QUERIES = (Derive, ReadOutcomes, ReadAgentInventory, ReadDeploySteps)
 
 _NOWHERE = "https://agent.invalid"
 _ROOMY = 1 << 50

@@ -21,7 +21,7 @@ from metalshard.crds.status import State
 from metalshard.crds.subscription import BMCEventSubscription
 from metalshard.worker.context import Context
 from metalshard.worker.forecast.world import World
-from metalshard.worker.lifecycle import deployment
+from metalshard.worker.lifecycle import deployment, firmware
 from metalshard.worker.lifecycle.decide import decide
 from metalshard.worker.lifecycle.record import Record, read_record
 from metalshard.worker.lifecycle.states import DEPLOYED
@@ -85,7 +85,7 @@ class _Rehearsal:
     def __init__(self, context: Context, premises: Premises) -> None:
         self._context = context
         self._premises = premises
-        self._world = World(context, premises.companions, offline=premises.offline)
+        self._world = World(context, premises.companions, premises.subscriptions, offline=premises.offline)
         record = read_record(context.host.metadata)
         self._record_readable = record is not None
         self._record = record or Record(v=1, uid=context.host.metadata.uid)
@@ -97,6 +97,7 @@ class _Rehearsal:
 
     async def run(self) -> Forecast:
         result, step = self._forecast, None
+        await self._world.begin()
         for _ in range(MOST_STEPS):
             step = await self._take(step or decide(self._view()))
             if result.ending or result.removed or self._waits > MOST_WAITS:
@@ -121,7 +122,7 @@ class _Rehearsal:
             clock=self._now - timedelta(seconds=self._premises.frozen_seconds),
             facts=self._facts,
             companions=self._world.companions,
-            subscriptions=self._premises.subscriptions,
+            subscriptions=self._world.subscriptions,
             frozen=self._frozen,
         )
 
@@ -139,7 +140,7 @@ class _Rehearsal:
             case Edit():
                 self._edit(step)
             case Act():
-                self._act(step)
+                await self._act(step)
             case Wait():
                 self._wait(step)
             case _:
@@ -160,7 +161,7 @@ class _Rehearsal:
         self._record = edit.record or self._record
         self._forecast.removed = bool(old.deletion_timestamp) and names.HOST_FINALIZER not in metadata.finalizers
 
-    def _act(self, step: Act) -> None:
+    async def _act(self, step: Act) -> None:
         action = step.action
         if action.impact is not Impact.OBJECTS:
             if self._frozen:
@@ -169,7 +170,7 @@ class _Rehearsal:
                 key: fact for key, fact in self._facts.items() if not (isinstance(key, Query) and key.about_machine)
             }
             self._note(str(action), action.impact)
-        self._world.pretend(action)
+        await self._world.pretend(action)
         self._facts[action] = None
         self._record = step.after or step.intent or self._record
         return None
@@ -229,4 +230,9 @@ def _may_destroy(view: View) -> bool:
         taken_down = view.state == State.PROVISIONED and (view.deleted or deployment.outdated(view))
         return taken_down or HostUpdatePolicy in view.companions
     at_work = view.state in (State.PREPARING, State.PROVISIONING, State.DEPROVISIONING)
-    return at_work or view.spec.raid is not None or (view.spec.online and deployment.requested(view))
+    return (
+        at_work
+        or firmware.needs_preparing(view, live=False)
+        or view.spec.raid is not None
+        or (view.spec.online and deployment.requested(view))
+    )

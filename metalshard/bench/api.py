@@ -38,7 +38,8 @@ class Refused(LabError):
 
 
 class Api:
-    def __init__(self, kubeconfig: Path | None, context: str | None = None) -> None:
+    def __init__(self, kubeconfig: Path | None, context: str | None = None, timeout: float = 120) -> None:
+        self._timeout = timeout
         self._source = kubeconfig, context
         self._lock = threading.Lock()
         self._load()
@@ -134,7 +135,7 @@ class Api:
                 self._credentials.server.rstrip("/") + path,
                 body=None if body is None else orjson.dumps(body),
                 headers=self._headers | {"Content-Type": content_type},
-                timeout=urllib3.Timeout(connect=10, read=120),
+                timeout=urllib3.Timeout(connect=10, read=self._timeout),
                 preload_content=not stream,
             )
         except urllib3.exceptions.HTTPError as error:

@@ -53,6 +53,8 @@ class ControlPlane:
         try:
             self._write_credentials()
             self.api = Api(self.kubeconfig)
+            # A request that reaches an API server as it starts can hang for a minute.
+            self._probe = Api(self.kubeconfig, timeout=5)
             self._start_etcd()
             self.start_apiserver()
             self.api.install_crds(crd_documents() if self._crds is None else self._crds)
@@ -160,7 +162,7 @@ class ControlPlane:
     def _ready(self) -> bool:
         self.etcd.check()
         try:
-            return self.api.text("/readyz") == "ok" and self.api.find(path("namespaces", name="default")) is not None
+            return self._probe.text("/readyz") == "ok" and bool(self._probe.find(path("namespaces", name="default")))
         except LabError:
             return False
 

@@ -5,7 +5,6 @@ Faults of one lane follow each other, and the lanes run side by side. Durations 
 
 import asyncio
 import contextlib
-import os
 import random
 import signal
 import time
@@ -138,15 +137,15 @@ class Saboteur:
 
     async def _kill(self, life: Life) -> None:
         with self._interrupting([life]):
-            _signal(life, signal.SIGKILL)
+            life.signal(signal.SIGKILL)
         pods = self.arena.pods
         await until(lambda: all(life not in pod.processes().values() for pod in pods), f"a new {life.name}")
 
     async def _pause(self, life: Life) -> None:
         with self._interrupting([life]):
-            _signal(life, signal.SIGSTOP)
+            life.signal(signal.SIGSTOP)
             await self._last(0.2, 1.3)
-            _signal(life, signal.SIGCONT)
+            life.signal(signal.SIGCONT)
 
     @contextlib.contextmanager
     def _interrupting(self, lives: Sequence[Life]) -> Iterator[None]:
@@ -170,11 +169,6 @@ class Saboteur:
                 await self.arena.client.patch(SECRETS, Key(NAMESPACE, SECRET), {"stringData": {"password": password}})
                 return
             await asyncio.sleep(1)
-
-
-def _signal(life: Life, number: int) -> None:
-    with contextlib.suppress(ProcessLookupError):  # Its supervisor may have killed it for being stuck.
-        os.kill(life.pid, number)
 
 
 Fault = Callable[[Saboteur], Awaitable[None]]

@@ -19,7 +19,10 @@ def run(scenario: str, plan: soak.Plan, out: Path, binaries: Path | None, say: C
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR))
     found: soak.Findings | recovery.Recovery
     if scenario == "chaos":
-        found = uvloop.run(soak.run(plan, out, binaries, say))
+        try:
+            found = uvloop.run(soak.run(plan, out, binaries, say))
+        except* LabError as failures:
+            raise LabError("\n".join(map(str, failures.exceptions))) from None
         lines, problems = _describe_chaos(found), found.verdict.violations + found.defects
     else:
         found = uvloop.run(recovery.run(plan, out, binaries, say))

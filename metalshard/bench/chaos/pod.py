@@ -1,6 +1,7 @@
 """One pod of the operator, and what its log says of its processes."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,10 +20,17 @@ class Life:
 
     name: str
     pid: int
+    group: int
     holder: str = ""
     """How it signs its Leases and its requests to BMCs."""
     leases: list[str] = field(default_factory=list)
     exit_code: int | None = None
+
+    def signal(self, number: int) -> None:
+        """Do nothing if it has ended, when its number may be a stranger's."""
+        with contextlib.suppress(ProcessLookupError):
+            if os.getpgid(self.pid) == self.group:
+                os.kill(self.pid, number)
 
 
 class Pod(Operator):
@@ -58,7 +66,7 @@ class Pod(Operator):
             entry = orjson.loads(line)
             life = next((life for life in reversed(self._lives) if life.name == entry.get("process")), None)
             if entry["event"] == "process started":
-                self._lives.append(Life(entry["process"], entry["pid"]))
+                self._lives.append(Life(entry["process"], entry["pid"], self.pid))
             elif life and entry["event"] == "process ended":
                 life.exit_code = entry["code"]
             elif life and entry["event"] in ("joined", "standing for election"):

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import random
 import signal
 import time
@@ -117,7 +116,7 @@ class _Course:
 
     async def _kill_worker(self, pod: Pod) -> None:
         worker = pod.workers()[0]
-        os.kill(worker.pid, signal.SIGKILL)
+        worker.signal(signal.SIGKILL)
         await until(lambda: worker not in pod.workers(), "the worker to be replaced")
 
     async def _freeze(self, pod: Pod) -> None:

@@ -42,6 +42,7 @@ class ControlPlane:
     ) -> None:
         self._crds, self._flags, self._binaries, self._address = crds, flags, binaries, address
         self._children: list[Child] = []
+        self._was_ready = False
         self._port, self._etcd_url = free_port(), f"http://127.0.0.1:{free_port()}"
         self.authority = trustme.CA()
         self.url = f"https://{address}:{self._port}"
@@ -53,7 +54,6 @@ class ControlPlane:
         try:
             self._write_credentials()
             self.api = Api(self.kubeconfig)
-            # A request that reaches an API server as it starts can hang for a minute.
             self._probe = Api(self.kubeconfig, timeout=5)
             self._start_etcd()
             self.start_apiserver()
@@ -162,7 +162,9 @@ class ControlPlane:
     def _ready(self) -> bool:
         self.etcd.check()
         try:
-            return self._probe.text("/readyz") == "ok" and bool(self._probe.find(path("namespaces", name="default")))
+            # Restarted under load, it can serve for minutes before it calls itself ready.
+            self._was_ready = self._was_ready or self._probe.text("/readyz") == "ok"
+            return self._was_ready and bool(self._probe.find(path("namespaces", name="default")))
         except LabError:
             return False
 

@@ -9,14 +9,11 @@ from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
-import structlog
 from yarl import URL
 
 from metalshard import __version__
 from metalshard.kube.credentials import Credentials, ssl_context
 from metalshard.kube.errors import ApiError, ConfigError, Unavailable, error_for
-
-log = structlog.get_logger()
 
 JSON = "application/json"
 REQUEST_SECONDS = 60.0
@@ -167,6 +164,8 @@ class Transport:
                     raise ConfigError("the kubeconfig now names another server")
                 self.credentials = fresh
             except ConfigError as error:
-                log.warning("keeping the credentials that we have", error=str(error))
+                import structlog  # Here, as it would add a fifth to the time that `shardctl status` takes.
+
+                structlog.get_logger().warning("keeping the credentials that we have", error=str(error))
             finally:
                 self._reloaded_at = time.monotonic()

@@ -175,7 +175,7 @@ def test_a_refresh_shows_drift_and_otherwise_neither_it_nor_a_restart_writes(clu
             return [site.api.get(host.companion(plural)) for plural in (SETTINGS, COMPONENTS)], schema_of(host)
 
         def surveys():
-            return sum(request.path.endswith("/UpdateService") for request in host.machine.requests)
+            return sum(request.path.endswith("/NetworkAdapters") for request in host.machine.requests)
 
         before = seen()
         site.operators[0].stop()

@@ -187,7 +187,7 @@ def test_a_switch_that_the_bios_lacks_does_not_keep_a_deployed_host_off(site):
 def test_a_host_can_be_fenced_while_its_settings_are_awaited(site):
     host = ask_settings(serviceable(site, site.fleet.add()), Sriov="Enabled")
     host.machine.on_boot.insert(0, lambda machine: machine.state.pop("bios pending", None))
-    host.annotate(REBOOT).until(lambda: len(host.machine.boots) == 2)
+    host.annotate(REBOOT).until(lambda: len(host.machine.boots) == 2).shows(poweredOn=True)
     host.annotate({"reboot.metal3.io/fence": ""}).shows(poweredOn=False)
 
     del host.machine.on_boot[0]

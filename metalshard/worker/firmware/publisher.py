@@ -53,11 +53,10 @@ class Publisher:
 
     async def settings(self, context: Context, *, background: bool = False) -> None:
         key = context.host.metadata.key
-        item: HostFirmwareSettings | None = self._cached(FIRMWARE_SETTINGS, key) if background else None
-        if item is None or verdicts.asks(item):
-            item = await self._live(FIRMWARE_SETTINGS, key) or await self._create(
-                FIRMWARE_SETTINGS, context, background
-            )
+        item: HostFirmwareSettings | None = self._cached(FIRMWARE_SETTINGS, key)
+        if not background or verdicts.asks(item):
+            item = await self._live(FIRMWARE_SETTINGS, key)
+        item = item or await self._create(FIRMWARE_SETTINGS, context, background)
         bios = await self.bios(context)
         status, problems = settings.judge(item, bios, await self._schema(key.namespace, bios), _now())
         before = verdicts.summarise(item)
@@ -73,10 +72,8 @@ class Publisher:
     async def components(self, context: Context, flashed: Flashed | None = None, *, background: bool = False) -> None:
         """The object is made only for a machine that shows a component."""
         key = context.host.metadata.key
-        item = (self._cached(FIRMWARE_COMPONENTS, key) if background else None) or await self._live(
-            FIRMWARE_COMPONENTS, key
-        )
-        installed = await read_installed(await context.machine())
+        item = self._cached(FIRMWARE_COMPONENTS, key) if background else await self._live(FIRMWARE_COMPONENTS, key)
+        installed = await read_installed(await context.machine(), versions_only=not verdicts.asks(item))
         if item is None and not installed.versions:
             return
         item = item or await self._create(FIRMWARE_COMPONENTS, context, background)

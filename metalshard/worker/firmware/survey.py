@@ -29,8 +29,6 @@ log = structlog.get_logger()
 
 BACKGROUND_PLACES = 32
 EDIT_PLACES = 64
-LULL_SECONDS = 0.5
-LONGEST_DEFERRAL_SECONDS = 60
 LONGEST_SURVEY_SECONDS = 300
 _UNREACHABLE = (ErrorType.REGISTRATION, ErrorType.PROVISIONED_REGISTRATION, ErrorType.POWER_MANAGEMENT)
 
@@ -38,11 +36,10 @@ _UNREACHABLE = (ErrorType.REGISTRATION, ErrorType.PROVISIONED_REGISTRATION, Erro
 class _Crew:
     """Owns one worker's surveys, and lets a few run at a time. Edits have places of their own."""
 
-    def __init__(self, _services: Services) -> None:
+    def __init__(self, services: Services) -> None:
         self._background = asyncio.Semaphore(BACKGROUND_PLACES)
         self._edits = asyncio.Semaphore(EDIT_PLACES)
-        self.busy_at = 0.0
-        """When a host last changed."""
+        self._lanes = services.lanes
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -56,12 +53,10 @@ class _Crew:
     @asynccontextmanager
     async def place(self, *, edited: bool) -> AsyncIterator[None]:
         """What nobody is waiting for also waits for a lull, so that it takes no CPU from an enrolment or a storm."""
-        latest = time.monotonic() + LONGEST_DEFERRAL_SECONDS
+        queued = time.monotonic()
         async with self._edits if edited else self._background:
-            while not edited:
-                if (left := min(self.busy_at + LULL_SECONDS, latest) - time.monotonic()) <= 0:
-                    break
-                await asyncio.sleep(left)
+            if not edited:
+                await self._lanes.lull(since=queued)
             yield
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -72,21 +67,17 @@ class _Crew:
 
 
 class Survey:
-    __slots__ = ("_context", "_due", "_for_edit", "_no_components", "_not_before", "_task", "_version")
+    __slots__ = ("_context", "_due", "_for_edit", "_no_components", "_not_before", "_task")
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._task: asyncio.Task[None] | None = None
         self._for_edit = self._no_components = False
         self._not_before = 0.0
-        self._version = context.host.metadata.resource_version
         self._due = time.monotonic() + self._period * random.random()
 
     def after_pass(self, wait: Wait) -> None:
         host = self._context.host
-        if host.metadata.resource_version != self._version:
-            self._version = host.metadata.resource_version
-            self._context.services.shared(_Crew).busy_at = time.monotonic()
         if (
             wait.seconds == math.inf
             or wait is AWAITING_LEADER

@@ -22,13 +22,15 @@ _ENDED = ("Completed", "Pending", "Scheduled")
 _AWAITS_BOOT = ("AwaitToActivate", "AwaitToUpdate", "AwaitingActivation", "ResetRequired", "JCP001")
 
 
-async def read_installed(machine: Machine) -> Installed:
+async def read_installed(machine: Machine, *, versions_only: bool = False) -> Installed:
     client = machine.client
     with client.operation():
         parts = await _components(client, await machine.document())
+        versions = {name: version for name, (version, _) in parts.items()}
+        if versions_only:
+            return Installed(versions, ())
         action = await _simple_update(client)
         protocols = await _allowed(client, action, "TransferProtocol")
-    versions = {name: version for name, (version, _) in parts.items()}
     return Installed(versions, tuple(map(str.lower, protocols)) if action else None)
 
 

@@ -163,6 +163,15 @@ def test_kustomize_from_a_tag_into_another_namespace(site, releases, tmp_path):
     until(lambda: site.ready() == [releases["first"].image] * 2)
     assert {pod["metadata"]["namespace"] for pod in site.pods()} == {"mine"}
 
+    # The way to be rid of a host whose machine is to keep running.
+    site.keep_flipping(lambda: True)
+    (namespace, name), _ = site.machines.popitem()
+    writes, where = list(site.fleet.ledger), path("baremetalhosts", namespace, name)
+    site.api.patch(where, {"metadata": {"annotations": {"baremetalhost.metal3.io/detached": ""}}})
+    site.api.delete(where)
+    until(lambda: not site.api.find(where) and not site.api.find(path("hardwaredata", namespace, name)))
+    assert site.fleet.ledger == writes
+
     assert not site.forbidden()
     uninstall(site, lambda: site.kubectl("delete", "-k", mine("//deploy/kustomize/operator")))
 

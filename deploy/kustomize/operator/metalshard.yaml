@@ -389,7 +389,12 @@ spec:
   matchConditions:
   - expression: object.metadata.?annotations[?'inspect.metal3.io'].hasValue() || object.metadata.?annotations[?'inspect.metal3.io/hardwaredetails'].hasValue()
       || !(object.?spec.?userData.?namespace.orValue('') in ['', request.namespace]) || !(object.?spec.?networkData.?namespace.orValue('')
-      in ['', request.namespace]) || !(object.?spec.?metaData.?namespace.orValue('') in ['', request.namespace])
+      in ['', request.namespace]) || !(object.?spec.?metaData.?namespace.orValue('') in ['', request.namespace]) || (oldObject
+      != null && (object.metadata.?annotations[?'metalshard.io/grant'].orValue('') != oldObject.metadata.?annotations[?'metalshard.io/grant'].orValue('')
+      && (object.metadata.?annotations[?'metalshard.io/grant'].orValue('').contains(oldObject.metadata.uid) || object.metadata.?annotations[?'metalshard.io/grant'].orValue('').contains('\\u'))
+      || object.metadata.?annotations[?'metalshard.io/record'].orValue('') != oldObject.metadata.?annotations[?'metalshard.io/record'].orValue('')
+      && (object.metadata.?annotations[?'metalshard.io/record'].orValue('').contains(oldObject.metadata.uid) || object.metadata.?annotations[?'metalshard.io/record'].orValue('').contains('\\u')))
+      && !authorizer.requestResource.subresource('status').check('patch').allowed())
     name: has-something-to-check
   matchConstraints:
     matchPolicy: Equivalent
@@ -407,6 +412,13 @@ spec:
       - baremetalhosts
       scope: '*'
   validations:
+  - expression: '!(oldObject != null && (object.metadata.?annotations[?''metalshard.io/grant''].orValue('''') != oldObject.metadata.?annotations[?''metalshard.io/grant''].orValue('''')
+      && (object.metadata.?annotations[?''metalshard.io/grant''].orValue('''').contains(oldObject.metadata.uid) || object.metadata.?annotations[?''metalshard.io/grant''].orValue('''').contains(''\\u''))
+      || object.metadata.?annotations[?''metalshard.io/record''].orValue('''') != oldObject.metadata.?annotations[?''metalshard.io/record''].orValue('''')
+      && (object.metadata.?annotations[?''metalshard.io/record''].orValue('''').contains(oldObject.metadata.uid) || object.metadata.?annotations[?''metalshard.io/record''].orValue('''').contains(''\\u'')))
+      && !authorizer.requestResource.subresource(''status'').check(''patch'').allowed())'
+    message: 'only the operator may set metalshard.io/grant and metalshard.io/record: leave them out of the manifest'
+    reason: Forbidden
   - expression: object.metadata.?annotations[?'inspect.metal3.io'].orValue('') in ['', 'disabled'] || oldObject != null &&
       object.metadata.?annotations[?'inspect.metal3.io'].orValue('') == oldObject.metadata.?annotations[?'inspect.metal3.io'].orValue('')
     message: invalid value for the inspect.metal3.io annotation, allowed are "disabled" or ""

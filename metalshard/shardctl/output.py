@@ -1,6 +1,7 @@
 """Results go to standard output, and progress and remarks to standard error."""
 
 import asyncio
+import math
 import re
 import sys
 import time
@@ -10,7 +11,6 @@ from typing import TypeVar
 
 import click
 import msgspec
-import yaml
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -34,7 +34,7 @@ def counted(count: int, noun: str) -> str:
 
 def duration(seconds: float) -> str:
     if seconds < 120:
-        return f"{max(seconds, 0):.0f}s"
+        return f"{math.ceil(max(seconds, 0))}s"
     return f"{seconds / 60:.0f}m" if seconds < 7200 else f"{seconds / 3600:.0f}h"
 
 
@@ -46,8 +46,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def as_yaml(documents: Iterable[object]) -> str:
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    return str(yaml.dump_all(map(msgspec.to_builtins, documents), Dumper=dumper, sort_keys=False, width=120))
+    import yaml
+
+    return str(yaml.dump_all(map(msgspec.to_builtins, documents), Dumper=yaml.CSafeDumper, sort_keys=False, width=120))
 
 
 def show(value: T, output: str | None, as_text: Callable[[T], str]) -> None:

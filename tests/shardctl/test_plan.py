@@ -126,6 +126,21 @@ def test_a_bmc_that_we_cannot_use_hides_no_wipe(plan, left_by_bmo):
     assert machine.counters.failed_logins == 1
 
 
+def test_a_deletion_is_followed_to_its_end(plan, left_by_bmo, api, namespace):
+    left_by_bmo("a", "provisioned", on=True, online=True, image=IMAGE, deployed=IMAGE, **CLEANING)
+    api.delete(path("baremetalhosts", namespace, "a"))
+    entry = plan()["a"]
+    assert (entry["impact"], entry["nextStates"][-1], entry["assumptions"]) == ("wipe", "deleting", [])
+
+
+def test_where_it_loses_the_thread_it_warns(plan, left_by_bmo, api, namespace):
+    left_by_bmo("a", "provisioned", on=True, online=True, deployed=IMAGE, **CLEANING)
+    spared = {"metalshard.io/spare-disks": '[{"serialNumber": "known only to the agent"}]'}
+    api.patch(path("baremetalhosts", namespace, "a"), {"metadata": {"annotations": spared}})
+    entry = plan()["a"]
+    assert (entry["impact"], actions(entry)[-1].split()[0], entry["error"]) == ("wipe", "perhaps", "")
+
+
 def test_without_an_agent_image_the_error_is_foreseen(plan, left_by_bmo):
     left_by_bmo("a", "available", on=False, online=True, image=IMAGE)
     entry = plan("--no-agent")["a"]
@@ -166,6 +181,11 @@ def test_new_hosts_use_the_manifests_secrets_and_duplicates_are_refused(plan, le
     assert actions(entries["copy"]) == actions(entries["second"]) == []
 
 
+def test_macs_and_dates_without_quotes_are_text(plan):
+    text = yaml.safe_dump(host("a", mac="52:54:00:12:34:56", description="2026-01-01")).replace("'", "")
+    assert plan("-f", "-", input=text)["a"]["nextStates"] == ["unmanaged"]
+
+
 def test_a_broken_manifest_is_not_quoted(shardctl, kubeconfig):
     run = shardctl("plan", "--kubeconfig", kubeconfig, "-f", "-", input="a: b\npassword: hunter2: x\n", code=1)
     assert "line 2" in run.err
@@ -175,7 +195,7 @@ def test_a_broken_manifest_is_not_quoted(shardctl, kubeconfig):
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
-@pytest.mark.parametrize("text", ["[" * 100_000, ALIASES], ids=["nested", "aliased"])
+@pytest.mark.parametrize("text", ["- " * 100_000, ALIASES], ids=["nested", "aliased"])
 def test_an_outsize_manifest_is_refused(shardctl, kubeconfig, text):
     assert "over 64 levels or" in shardctl("plan", "--kubeconfig", kubeconfig, "-f", "-", input=text, code=1).err
 

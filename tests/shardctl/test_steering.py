@@ -1,15 +1,20 @@
 """`status`, `explain`, `plan`, `freeze` and `thaw` against a running operator."""
 
+import json
+import subprocess
+import sys
+from datetime import datetime, timedelta
+
 import pytest
 import yaml
 
 from metalshard.bench.sim.thread import call
-from metalshard.kube import leases
+from metalshard.crds.names import PAUSED, RECORD
+from metalshard.kube import freeze, leases
+from metalshard.kube.documents import FIELD
 from metalshard.shardctl import overview
-from tests.operator.site import ISO
+from tests.operator.site import ISO, Site
 from tests.support import eventually_sync, host, path
-
-PAUSED = "baremetalhost.metal3.io/paused"
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +45,18 @@ def test_status_counts_states_causes_and_workers(ctl, hosts, site, monkeypatch, 
     seen = eventually_sync(settled)
     assert (seen["workers"][0]["buckets"], seen["warnings"], seen["uncounted"]) == (256, [], 0)
     assert "refused the username" in ctl("status", "--check", code=3).out
+
+
+def test_status_keeps_watching(hosts, site):
+    flags = "--kubeconfig", site.kubeconfig, "--operator-namespace", site.namespace, "-l", "new", "-o", "yaml"
+    command = [sys.executable, "-m", "metalshard.shardctl", "status", "--watch", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
+        try:
+            assert "hosts: 0\n" in watch.stdout
+            site.api.patch(hosts["live"].path, {"metadata": {"labels": {"new": "yes"}}})
+            assert "hosts: 1\n" in watch.stdout
+        finally:
+            watch.kill()
 
 
 def test_status_takes_a_selector(ctl, hosts, site):
@@ -78,11 +95,30 @@ def test_a_freeze_holds_what_plan_foretells_until_the_thaw(ctl, site):
     finally:
         ctl("thaw")
     assert told["waitingFor"] == "the fleet to be thawed"
-    assert planned["basis"][0] == f"Decided as by the operator in {site.namespace}, with no agent image"
+    assert planned["basis"][0] == f"Using the settings of the operator in {site.namespace}, with no agent image"
     assert [each["actions"] for each in planned["hosts"] if each["host"] == told["host"]] == [told["actions"]]
     assert [each["action"].split()[0] for each in told["actions"]] == ["insert", "set", "power"]
     subject.reaches("provisioned")
     assert len(subject.machine.writes) == len(told["actions"])
+
+
+def test_a_thaw_does_not_turn_a_soft_power_off_into_a_hard_one(shardctl, cluster, tmp_path):
+    with Site.open(cluster, tmp_path, "--soft-off-seconds", 1000) as site:
+        ctl = "--kubeconfig", site.kubeconfig, "--operator-namespace", site.namespace
+        subject = site.provisioned(site.fleet.add(ignored_resets=("GracefulShutdown",))).edit(online=False)
+        subject.until(lambda: json.loads(subject.annotations[RECORD])["power"]["reset"] == "soft off")
+        shardctl("freeze", *ctl)
+
+        # Move the request and the freeze an hour into the past, the freeze first.
+        brake = path("configmaps", site.namespace, freeze.NAME)
+        state = json.loads(site.api.get(brake)["data"][FIELD])
+        site.api.patch(brake, {"data": {FIELD: json.dumps(state | {"since": state["since"] - 3600})}})
+        record = json.loads(subject.polled().annotations[RECORD])
+        record["power"]["at"] = (datetime.fromisoformat(record["power"]["at"]) - timedelta(hours=1)).isoformat()
+        subject.annotate({RECORD: json.dumps(record)})
+
+        shardctl("thaw", *ctl)
+        assert subject.polled().machine.resets == ["On", "GracefulShutdown"]
 
 
 def dead_worker(api, namespace):
@@ -96,6 +132,10 @@ def test_freeze_names_a_worker_that_does_not_confirm(shardctl, api, namespace, k
     run = shardctl("freeze", "--timeout", 0, "--kubeconfig", kubeconfig, "--operator-namespace", namespace, code=1)
     assert "The freeze stands" in run.err
     assert "pod-9/worker-0" in run.err
+
+
+def test_freeze_says_so_when_no_worker_is_there(shardctl, namespace, kubeconfig):
+    assert "No worker runs" in shardctl("freeze", "--kubeconfig", kubeconfig, "--operator-namespace", namespace).out
 
 
 def test_the_installation_is_found_and_unreported_hosts_are_owned_up_to(shardctl, start_cluster, monkeypatch):

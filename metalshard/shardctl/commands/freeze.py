@@ -48,6 +48,9 @@ def command(
             await asyncio.sleep(POLL_SECONDS)
         if (await freeze.read(client, namespace)).id != brake.id:
             raise click.ClickException("The fleet was thawed meanwhile")
-        click.echo(f"Frozen: confirmed by {counted(len(await leases.workers(client, namespace)), 'worker')}")
+        if workers := await leases.workers(client, namespace):
+            click.echo(f"Frozen: confirmed by {counted(len(workers), 'worker')}")
+        else:
+            click.echo(f"No worker runs in {namespace}. Any that starts there will be frozen")
 
     options.in_cluster(kubeconfig, context, pull)

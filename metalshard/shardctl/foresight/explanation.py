@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
 import click
 import msgspec
@@ -20,8 +21,10 @@ from metalshard.shardctl.foresight.outlook import IMPACTS, Action, Outlook, acti
 from metalshard.shardctl.foresight.snapshot import Snapshot
 from metalshard.shardctl.output import duration, table
 from metalshard.worker.forecast import Forecast
+from metalshard.worker.lifecycle import deployment
 from metalshard.worker.lifecycle.record import read_record
 from metalshard.worker.lifecycle.steady import SETTLED
+from metalshard.worker.lifecycle.view import View
 
 _REMEDIES = {
     ErrorType.REGISTRATION: "Correct spec.bmc or its Secret. `shardctl probe` tries an address and a login",
@@ -102,17 +105,16 @@ def _waiting_for(host: BareMetalHost, result: Forecast) -> str:
 
 
 def _next_retry(host: BareMetalHost, result: Forecast, outlook: Outlook) -> str:
-    wait, record, settings = result.waiting, read_record(host.metadata), outlook.settings.lifecycle
-    spent = record and record.failures and record.failures.count >= settings.provisioning_attempts
-    if spent or (wait and wait.seconds == math.inf):
-        return "none until the host is changed"
-    if wait and wait.seconds and not wait.failing and not (record and record.failures):
-        return f"in {duration(wait.seconds)}"
+    wait, record, settings = result.waiting, read_record(host.metadata), outlook.settings
+    seconds = wait.seconds if wait and not wait.failing else None
     if record and record.failures and host.status.provisioning.state == State.AVAILABLE:
-        frozen = outlook.found.freeze.seconds(time.time()) if outlook.found else 0
-        due = record.failures.at.timestamp() + frozen + settings.retry_seconds * 4.0**record.failures.count
-        return f"in {duration(due - time.time())}"
-    return f"within {duration(settings.poll_seconds)} unless the error names a longer pause, or as soon as it is edited"
+        now, frozen = datetime.now(UTC), outlook.found.freeze.seconds(time.time()) if outlook.found else 0
+        view = View(host=host, record=record, settings=settings, now=now, clock=now - timedelta(seconds=frozen))
+        pause = deployment.seconds_until_retry(view)
+        seconds = math.inf if pause is None else pause
+    if seconds is None:
+        return f"within {duration(settings.lifecycle.poll_seconds)}, unless the error names a longer pause"
+    return "none until the host is changed" if seconds == math.inf else f"in {duration(seconds)}"
 
 
 def _advice(host: BareMetalHost, result: Forecast, outlook: Outlook, *, tended: bool) -> Iterator[str]:

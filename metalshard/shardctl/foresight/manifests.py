@@ -25,7 +25,6 @@ MAX_BYTES = 64 << 20
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SUFFIXES = (".yaml", ".yml", ".json")
 _SERVERS_OWN = ("uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields")
 _KINDS = {
@@ -41,6 +40,19 @@ class Manifest:
     resource: Resource[Any]
     key: Key
     body: Json
+
+
+class _Loader(yaml.CSafeLoader):
+    """Like kubectl, takes a MAC such as 52:54:00:12:34:56 for text and not for a number in base 60, and dates too."""
+
+    def integer(self, node: yaml.ScalarNode) -> str | int:
+        return node.value if ":" in node.value else self.construct_yaml_int(node)
+
+
+_Loader.yaml_constructors = _Loader.yaml_constructors | {
+    "tag:yaml.org,2002:int": _Loader.integer,
+    "tag:yaml.org,2002:timestamp": _Loader.construct_scalar,
+}
 
 
 class _Name(msgspec.Struct):
@@ -72,7 +84,7 @@ def _documents(file: Path) -> Iterator[Any]:
         raise click.ClickException(f"{file} is larger than {MAX_BYTES >> 20} MiB")
     try:
         _check_shape(file, data)
-        yield from filter(None, yaml.load_all(data, _LOADER))
+        yield from filter(None, yaml.load_all(data, _Loader))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise click.ClickException(f"{file}{line}: not valid YAML") from None
@@ -83,7 +95,7 @@ def _documents(file: Path) -> Iterator[Any]:
 def _check_shape(file: Path, data: bytes) -> None:
     """The loader recurses without limit, and a few aliases can stand for billions of values."""
     count, opened, sizes = 0, [], dict[str | None, int]()
-    for event in yaml.parse(data, _LOADER):
+    for event in yaml.parse(data, _Loader):
         count = 0 if isinstance(event, yaml.DocumentStartEvent) else count + 1
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, count))

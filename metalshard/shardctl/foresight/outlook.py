@@ -70,9 +70,9 @@ class Outlook:
     def basis(self) -> list[str]:
         agent = f"with {'an' if self.settings.agent.enabled else 'no'} agent image"
         if self.found and self.found.settings:
-            lines = [f"Decided as by the operator in {self.found.namespace}, {agent}"]
+            lines = [f"Using the settings of the operator in {self.found.namespace}, {agent}"]
         else:
-            lines = [f"No running operator was found, so decided by the default settings, {agent}"]
+            lines = [f"No running operator was found, so using the default settings, {agent}"]
         if self.found and self.found.freeze.frozen:
             lines.append("The fleet is frozen: this is what follows a thaw")
         if self.offline:

@@ -155,3 +155,10 @@ def test_bare_disks_that_are_listed_as_volumes_are_left_alone(site, dump):
     machine = site.fleet.add(dump("dell-r750-idrac9"))
     built(site.add(machine, raid=raid(), online=True), raid())
     assert not machine.writes
+
+
+def test_a_host_that_spares_disks_keeps_its_volumes(site):
+    machine, _ = fitted(site, "RAID0")
+    spare = {"annotations": {"metalshard.io/spare-disks": '[{"rotational": false}]'}}
+    site.add(machine, raid=raid(MIRROR), metadata=spare).fails("preparation error", "spare-disks")
+    assert machine.writes == []

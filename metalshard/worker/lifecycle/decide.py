@@ -85,9 +85,9 @@ def _detached(view: View) -> Step | None:
     detach, is_detached = annotations.detach(view.annotations), OperationalStatus.DETACHED
     was_detached = view.status.operational_status is is_detached
     if detach and (was_detached or detach.force or view.deleted or view.state in STEADY):
-        # Work in hand starts afresh afterwards. Forgetting the agent's boot ends its token and its media.
+        # Anything may happen to the disks meanwhile. Forgetting the agent's boot ends its token and its media.
         waiting = hold(f"the annotation {names.DETACHED} to be removed")
-        forget = view.remember(power=None, agent=None, request=None) if view.record_readable else None
+        forget = view.remember(power=None, agent=None, request=None, clean=False) if view.record_readable else None
         return forget or rest(view, waiting, replace(view.status, operational_status=is_detached))
     if not was_detached:
         return None

@@ -11,7 +11,7 @@ from typing import ClassVar
 import msgspec
 from msgspec.structs import replace
 
-from metalshard.crds import checks
+from metalshard.crds import checks, names
 from metalshard.crds.deployment import HardwareRaidVolume, Raid
 from metalshard.crds.status import State
 from metalshard.worker.faults import Busy, Standing
@@ -93,6 +93,11 @@ def prepare(view: View) -> Step | None:
     plan = layout.plan(wanted, controllers)
     if not (plan.delete or plan.create):
         return _record(view, wanted) or _finish(view)
+    if names.SPARE_DISKS in view.annotations:
+        raise Standing(
+            f"Hardware RAID is not changed while {names.SPARE_DISKS} is set, since a controller's drives cannot be "
+            "matched to its hints. Remove the annotation for this change, or revert spec.raid"
+        )
     # The status stops claiming the old volumes first, or a spec that went back to them would be taken for met.
     if step := _record(view, None) or agent.dismiss(view):
         return step

@@ -22,6 +22,7 @@ SEARCHED = 1000
 def virtual_time(monkeypatch):
     clock.install(monkeypatch)
     monkeypatch.setattr(tender, "Survey", lambda _: SimpleNamespace(after_pass=lambda _: None, stop=lambda: None))
+    monkeypatch.setattr(tender, "random", SimpleNamespace(uniform=lambda least, most: (least + most) / 2))
     monkeypatch.setattr(tender, "log", SimpleNamespace(warning=lambda *_, **__: None, exception=raise_again))
 
 

@@ -117,7 +117,7 @@ class World:
 
     def edit(self, edit=None):
         if self.store.host and not self.store.host.metadata.deletion_timestamp:
-            edits = [self.change_image, self.change_image, self.reboot, self.reboot, self.fence, self.set_aside]
+            edits = [self.change_image, self.slip_up, self.reboot, self.reboot, self.fence, self.set_aside]
             (edit or self.dice.choice(edits + ([] if self.always_on else [self.flip, self.press_button])))()
 
     def ask(self, patch, **allows):
@@ -146,8 +146,17 @@ class World:
 
     def change_image(self):
         old = self.store.host.spec.image
-        url = self.dice.choice([url for url in (*ISOS, None) if url != (old and old.url)])
-        steps = bool(old) + bool(url)
+        self.set_image(self.dice.choice([url for url in (*ISOS, None) if url != (old and old.url)]))
+
+    def slip_up(self):
+        """Change the image, and take that back at once."""
+        old = self.store.host.spec.image
+        self.change_image()
+        if old:
+            asyncio.get_running_loop().call_later(self.dice.random(), self.edit, lambda: self.set_image(old.url))
+
+    def set_image(self, url):
+        steps = bool(self.store.host.spec.image) + bool(url)
         self.ask(
             {"spec": {"image": url and {"url": url, "format": "live-iso"}}}, off=steps + self.is_fenced(), on=steps
         )

@@ -56,6 +56,36 @@ def test_deprovisioning_cleans_and_the_same_agent_writes_the_next_image(site):
     assert site.installer_is_gone(server)
 
 
+def test_a_mistake_in_the_next_image_leaves_a_deployed_host_running_and_tended(site):
+    server = site.server()
+    host = site.deploy(server).reaches("provisioned")
+    host.edit(image=site.image | {"url": site.image["url"] + ".typo"}).fails("provisioning error", "HTTP 404")
+    host.annotate({names.REBOOT: '{"mode": "hard"}'}).until(lambda: len(server.machine.boots) == 3)
+    host.shows("provisioned").edit(image=site.image).reaches("provisioned")
+    assert server.begun == ["erase_devices_metadata", "write_image"]
+
+
+def test_a_data_image_is_gone_before_the_next_deployment(site):
+    server = site.server()
+    host = site.deploy(server).reaches("provisioned")
+    body = {"apiVersion": "metal3.io/v1alpha1", "kind": "DataImage", "metadata": {"name": host.name}}
+    site.api.create(path("dataimages", site.namespace), body | {"spec": {"url": f"{site.web.url}/data.iso"}})
+    host.until(lambda: site.api.get(host.companion("dataimages"))["metadata"]["finalizers"])
+    host.annotate({names.REBOOT: '{"mode": "hard"}'}).until(lambda: server.machine.media)
+    server.held.add("erase_devices_metadata")
+    host.edit(image=site.web.image("next.img")).until(lambda: len(server.begun) == 3)
+    assert list(server.machine.media.values()) == [server.machine.booted.url]
+    server.held.clear()
+
+
+def test_an_array_on_a_disk_that_is_spared_later_is_kept(site):
+    server = site.server()
+    host = site.deploy(server, raid=RAID).reaches("provisioned")
+    host.annotate({names.SPARE_DISKS: '[{"deviceName": "/dev/sdb"}]'})
+    host.edit(image=None, raid={"softwareRAIDVolumes": []}).fails("preparation error", "deletes every array")
+    assert server.storage["/dev/md0"].content == site.image["url"]
+
+
 def test_a_spared_disk_outlives_both_cleanings(site):
     server = site.server(data=True)
     spare = json.dumps([{"serialNumber": server.storage["/dev/sdb"].serial}])
@@ -172,6 +202,12 @@ def test_custom_deploy_runs_among_the_agents_own_steps(site):
     site.deploy(server, image=None, customDeploy={"method": "install"}, userData=user_data).reaches("provisioned")
     assert server.begun == ["erase_devices_metadata", "attest", "install", "tune"]
     assert server.custom_runs[1][1]["instance_info"]["configdrive"]["user_data"] == "ignition"
+
+    careful = site.server(custom_steps={"install": 0})
+    spare = {"annotations": {names.SPARE_DISKS: '[{"deviceName": "/dev/sdb"}]'}}
+    site.deploy(careful, customDeploy={"method": "install"}, metadata=spare).reaches("provisioned")
+    ((_, node),) = careful.custom_runs
+    assert (node["automated_clean"], node["properties"]["skip_block_devices"][0]) == (False, {"name": "s== /dev/sdb"})
 
     lacking = site.server(data=True)
     site.deploy(lacking, customDeploy={"method": "install"}).fails("provisioning error", "no deploy step named")

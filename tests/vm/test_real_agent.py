@@ -20,6 +20,12 @@ PATIENCE = 600
 WRITE_BEGUN = "Asynchronous command prepare_image started execution"
 
 
+def convert(site, images, format):
+    file = site.folder / f"os.{format}"
+    subprocess.run(["qemu-img", "convert", "-O", format, images.raw, file], check=True)
+    return site.image(file.name, file.read_bytes())
+
+
 async def test_the_real_agent_keeps_the_contract_when_booted_by_bios_with_a_static_address(
     api, namespace, kubeconfig, site, flags, images, start_guest
 ):
@@ -39,7 +45,7 @@ async def test_the_real_agent_keeps_the_contract_when_booted_by_bios_with_a_stat
             return b"USERDATA" in guest.head(int(serial[-1]))
 
         image = serve_image(site, images.raw.read_bytes())
-        await check_agent(agent, guest.machine.mac, image, has_data, timeout=PATIENCE)
+        await check_agent(agent, guest.machine.mac, image, has_data, timeout=PATIENCE, vdi=convert(site, images, "vdi"))
 
 
 def deploy(api, namespace, guest, image, **spec):
@@ -99,10 +105,8 @@ def test_network_boot_and_software_raid(api, namespace, site, flags, images, sta
     guest = start_guest()
     guest.fill(0)
     start_operator(*flags, "--network-boot")
-    vmdk = site.folder / "converted"
-    subprocess.run(["qemu-img", "convert", "-O", "vmdk", images.raw, vmdk], check=True)
     raid = {"softwareRAIDVolumes": [{"level": "1", "sizeGibibytes": 1}]}
-    image = site.image("os.vmdk", vmdk.read_bytes())
+    image = convert(site, images, "vmdk")
     host = deploy(api, namespace, guest, image, driver="redfish", raid=raid, inspectionMode="disabled")
 
     await_deployment(api, host, lambda _: BOOTED in guest.console)

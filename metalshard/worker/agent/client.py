@@ -27,8 +27,14 @@ T = TypeVar("T")
 CONNECT_SECONDS = 10
 READ_SECONDS = 30
 COMMAND_SECONDS = 90
+MAX_ANSWER = 512 << 10
+"""For the inventory and the deploy steps."""
 MAX_REPLY = 32 << 20
 """The list of commands echoes each config drive that the agent was given."""
+LARGE_AT_ONCE = 2
+"""Replies longer than `MAX_ANSWER` that one worker reads at a time."""
+MAX_VALUES = 200_000
+"""Decoded, a small JSON value takes many times its size."""
 # The agent's server drops a connection after ten idle seconds.
 KEEP_ALIVE_SECONDS = 8
 
@@ -63,6 +69,7 @@ class AgentClient:
     def __init__(self, fence: Callable[[], AbstractContextManager[None]]) -> None:
         """`fence` is entered around each command, and raises if this worker may no longer give one."""
         self._fence = fence
+        self._large = asyncio.Semaphore(LARGE_AT_ONCE)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -93,18 +100,21 @@ class AgentClient:
 
     async def _ask(self, agent: Endpoint, name: str, params: wire.Json, result: type[T]) -> T:
         try:
-            record = _decode(await self._request(agent, {"name": name, "params": params}, Passing), wire.Record)
+            reply = await self._request(agent, {"name": name, "params": params}, Passing, MAX_ANSWER)
         except Fenced as closed:
             raise Busy(f"The agent may not be given a command now: {closed}") from None
+        record = _decode(reply, wire.Record)
         if (outcome := wire.outcome(record)).progress is not Progress.SUCCEEDED:
             raise Standing(f"The agent failed to run {name}: {outcome.error}")
         return _decode(record.command_result, result)
 
-    async def _request(self, agent: Endpoint, command: wire.Json | None, unanswered: type[Passing]) -> bytes:
+    async def _request(
+        self, agent: Endpoint, command: wire.Json | None, unanswered: type[Passing], limit: int = MAX_REPLY
+    ) -> bytes:
         method = "POST" if command else "GET"
         try:
             with self._fence() if command else nullcontext():
-                body = await self._exchange(agent, method, command, unanswered)
+                body = await self._exchange(agent, method, command, unanswered, limit)
         except Fault as fault:
             REQUESTS.labels(method, type(fault).__name__.lower()).inc()
             raise
@@ -112,7 +122,7 @@ class AgentClient:
         return body
 
     async def _exchange(
-        self, agent: Endpoint, method: str, command: wire.Json | None, unanswered: type[Passing]
+        self, agent: Endpoint, method: str, command: wire.Json | None, unanswered: type[Passing], limit: int
     ) -> bytes:
         where = f"The agent at {agent.url}"
         data = msgspec.json.encode(command) if command else None
@@ -128,7 +138,7 @@ class AgentClient:
                     total=COMMAND_SECONDS if command else READ_SECONDS, connect=CONNECT_SECONDS
                 ),
             ) as response:
-                body = await read_up_to(response, MAX_REPLY + 1)
+                body = await self._read(response, limit)
         except aiohttp.ServerFingerprintMismatch:
             raise Passing(f"{where} shows another certificate than in its heartbeat") from None
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
@@ -141,9 +151,17 @@ class AgentClient:
             raise unanswered(f"{where} answered with HTTP {response.status}")
         if response.status != HTTPStatus.OK:
             raise Standing(f"{where} refused the request with HTTP {response.status}")
-        if len(body) > MAX_REPLY:
-            raise Standing(f"{where} sent more than {MAX_REPLY >> 20} MiB")
+        if body is None:
+            raise Standing(f"{where} sent more than {limit >> 10:,} KiB or {MAX_VALUES:,} values")
         return body
+
+    async def _read(self, response: aiohttp.ClientResponse, limit: int) -> bytes | None:
+        """Return None for a body past the limits, so that no fault's traceback keeps it alive."""
+        body = await read_up_to(response, MAX_ANSWER + 1)
+        if MAX_ANSWER < len(body) <= limit:
+            async with self._large:
+                body += await read_up_to(response, limit + 1 - len(body))
+        return body if len(body) <= limit and sum(map(body.count, b",[{")) <= MAX_VALUES else None
 
 
 def _decode(data: bytes | msgspec.Raw, model: type[T]) -> T:

@@ -37,15 +37,24 @@ def parse_mapping(data: bytes, source: str) -> dict[str, object]:
             return msgspec.json.decode(data, type=dict[str, object])
         _check_size(data, source)
         document = yaml.load(data, _Loader)
-        text = json.dumps({} if document is None else document, allow_nan=False)
-    except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
+        text = _as_json({} if document is None else document, source)
+    except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise Standing(f"{source} is not valid YAML or JSON" + (f" at line {mark.line + 1}" if mark else "")) from None
     if not text.startswith("{"):
         raise Standing(f"{source} must be a YAML or JSON mapping")
-    if len(text) > MAX_DOCUMENT:
-        raise Standing(f"{source} is larger than {MAX_DOCUMENT >> 20} MiB as JSON")
     return dict(json.loads(text))
+
+
+def _as_json(document: object, source: str) -> str:
+    """Stop at the limit, since each alias can double the size."""
+    text = io.StringIO()
+    for chunk in json.JSONEncoder(allow_nan=False, ensure_ascii=False).iterencode(document):
+        chunk.encode()  # Refuses half a surrogate pair, which YAML can spell.
+        text.write(chunk)
+        if text.tell() > MAX_DOCUMENT:
+            raise Standing(f"{source} is larger than {MAX_DOCUMENT >> 20} MiB as JSON")
+    return text.getvalue()
 
 
 def _check_size(data: bytes, source: str) -> None:

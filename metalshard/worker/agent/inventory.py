@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from ipaddress import ip_address
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from metalshard.crds.address import normalise_mac
 from metalshard.crds.hardware import Bios, Cpu, Disk, DiskType, Firmware, Hardware, Lldp, Nic, SystemVendor, Vlan
 from metalshard.worker.agent.values import Neighbour
 
+MAX_DEVICES = 1024
 MAX_VLANS = 64
 _LONGEST_NAME = 128
 # TLV types and subtypes of IEEE 802.1AB, and of the 802.1 extension.
@@ -75,8 +77,8 @@ class BootInfo(Struct, frozen=True):
 
 
 class Inventory(Struct, frozen=True):
-    interfaces: tuple[Interface, ...] = ()
-    disks: tuple[BlockDevice, ...] = ()
+    interfaces: Annotated[tuple[Interface, ...], Meta(max_length=MAX_DEVICES)] = ()
+    disks: Annotated[tuple[BlockDevice, ...], Meta(max_length=MAX_DEVICES)] = ()
     cpu: Processor = Processor()
     memory: Memory = Memory()
     system_vendor: Vendor = Vendor()

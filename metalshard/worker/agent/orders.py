@@ -52,6 +52,7 @@ class RunDeployStep:
     root: str
     drive: ConfigDrive
     cleaning: bool
+    spared: tuple[str, ...] = ()
 
     @property
     def step(self) -> str:

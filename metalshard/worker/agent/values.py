@@ -52,6 +52,7 @@ class AgentRecord(Model, frozen=True, kw_only=True):
     """Whether the agent waits for addresses and LLDP as it starts."""
     started: bool = False
     """Whether the machine has since been off or restarted, so that what runs on it is this boot."""
+    silent_since: Time | None = None
     job: Job | None = None
 
 
@@ -59,7 +60,8 @@ class Setback(Model, frozen=True, kw_only=True):
     """Failures of the agent's work outside provisioning, which is tried again ever more slowly."""
 
     occasion: str
-    generation: int
+    asked: str
+    """A digest of what the user had asked for."""
     boot: str
     count: int
     at: Time

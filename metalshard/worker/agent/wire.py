@@ -68,7 +68,7 @@ def command(uid: str, order: Order) -> Json:
     """Return the body that gives an order. Packing a config drive takes milliseconds of CPU."""
     match order:
         case EraseMetadata(spared):
-            return _step(order, "deploy", node(uid, properties={"skip_block_devices": list(_skip_list(spared))}))
+            return _step(order, "deploy", node(uid, properties=_skipping(spared)))
         case DeleteArrays():
             return _step(order, "raid", node(uid))
         case CreateArrays(arrays):
@@ -85,13 +85,15 @@ def command(uid: str, order: Order) -> Json:
         case WriteImage(id, image, root, drive):
             arguments = {"image_info": _image_info(id, uid, image), "configdrive": configdrive.pack(drive)}
             return _step(order, "deploy", node(uid, instance_info={"root_device": _named(root)}), arguments)
-        case RunDeployStep(_, source, root, drive, cleaning):
+        case RunDeployStep(_, source, root, drive, cleaning, spared):
             info: Json = {"configdrive": configdrive.as_object(drive)}
             if root:
                 info["root_device"] = _named(root)
             if source:
                 info |= {"image_source": source.url, "image_checksum": source.checksum}
-            return _step(order, "deploy", node(uid, instance_info=info, automated_clean=cleaning))
+            # With `automated_clean`, a step may delete every software RAID array, whatever the skip list says.
+            careful = {"properties": _skipping(spared), "automated_clean": cleaning and not spared}
+            return _step(order, "deploy", node(uid, instance_info=info, **careful))
         case AddBootEntry():
             return {"name": "image.install_bootloader", "params": {"root_uuid": None, "target_boot_mode": "uefi"}}
         case Flush():
@@ -108,6 +110,10 @@ def _step(order: Order, interface: str, node: Json, arguments: Json | None = Non
 
 def _named(device: str) -> Json:
     return {"name": f"s== {device}"}
+
+
+def _skipping(spared: Sequence[str]) -> Json:
+    return {"skip_block_devices": list(_skip_list(spared))}
 
 
 def _skip_list(spared: Sequence[str]) -> Iterator[Json]:

@@ -3,7 +3,6 @@
 The drive is known as ours by the record and by the name of the file in it, since BMCs shorten the URLs that they show.
 """
 
-import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from metalshard.crds.status import State
 from metalshard.worker.faults import Fault, Passing, Standing, Unsupported
 from metalshard.worker.lifecycle import companion_steps
 from metalshard.worker.lifecycle.companion_steps import attempt
+from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.errors import LONGEST_MESSAGE
 from metalshard.worker.lifecycle.operations import EjectMedia, InsertMedia, ObjectAction, ReadSlots, ReadSystem
 from metalshard.worker.lifecycle.record import Attachment
@@ -77,7 +77,7 @@ def tend(view: View) -> Step | None:
 
 
 def dismiss(view: View) -> Step | None:
-    """The host is being deleted."""
+    """The host is being deprovisioned or deleted."""
     return _reporting(view, _converge) if _attached(view) else None
 
 
@@ -97,7 +97,7 @@ def _reporting(view: View, work: Callable[[View], Step | None], patience: float 
 def _converge(view: View) -> Step | None:
     url, slots = _wanted(view), view.read(ReadSlots())
     held = _held(view, slots)
-    if held and held.url == _digest(url):
+    if held and held.url == digest(url):
         return view.remember(data_image=held) or _show(view, url)
     if url and not _URL.fullmatch(url):
         raise Standing("spec.url must be an http, https, ftp, nfs, cifs or smb URL, with no spaces")
@@ -160,12 +160,8 @@ def _show(view: View, url: str) -> Step | None:
 
 
 def _attachment(slot: Slot, url: str) -> Attachment:
-    return Attachment(slot=slot.path, url=_digest(url), file_name=_file_name(url))
+    return Attachment(slot=slot.path, url=digest(url), file_name=_file_name(url))
 
 
 def _file_name(url: str) -> str:
-    return _digest(unquote(url.partition("?")[0]).rpartition("/")[2])
-
-
-def _digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+    return digest(unquote(url.partition("?")[0]).rpartition("/")[2])

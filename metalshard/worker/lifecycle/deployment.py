@@ -1,18 +1,16 @@
 """Putting an image on a machine, and taking it off again."""
 
-import hashlib
 from urllib.parse import urlsplit
 
-import msgspec
 from msgspec.structs import replace
 
 from metalshard.crds import checks, names
 from metalshard.crds.deployment import CustomDeploy, DiskFormat, Image
 from metalshard.crds.grant import Permit
-from metalshard.crds.host import CleaningMode
 from metalshard.crds.status import ErrorType, HostStatus, State
 from metalshard.worker.faults import Denied, Standing, Unsupported
-from metalshard.worker.lifecycle import agent, booting, permits, power
+from metalshard.worker.lifecycle import agent, booting, dataimage, permits, power
+from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.errors import LONGEST_MESSAGE, failure_event
 from metalshard.worker.lifecycle.record import Deployment, Failures
 from metalshard.worker.lifecycle.status import cleared, enter, provisioning, update
@@ -51,8 +49,15 @@ def seconds_until_retry(view: View) -> float | None:
     return max(0.0, settings.retry_seconds * 4.0**failures.count - view.seconds_since(failures.at))
 
 
+def forget_last(view: View) -> Step | None:
+    """Clear an available host's record of its last deployment, but not of one that is about to begin."""
+    next_one = view.record.deployment == _UNCHECKED and view.spec.online and requested(view)
+    return view.remember(in_use=False, deployment=_UNCHECKED if next_one else None, torn_down=False)
+
+
 def begin(view: View) -> Step:
-    return enter(view, State.PROVISIONING, Event("ProvisioningStarted", "Provisioning started"))
+    event = Event("ProvisioningStarted", "Provisioning started")
+    return view.remember(deployment=_UNCHECKED) or enter(view, State.PROVISIONING, event)
 
 
 def end(view: View) -> Step:
@@ -75,12 +80,10 @@ def provisioning_host(view: View) -> Step:
     under_way, failures = view.record.deployment, view.record.failures
     if under_way and under_way.failed and failures:
         return enter(view, State.DEPROVISIONING, failure_event(ErrorType.PROVISIONING, failures.message))
-    if not requested(view) or (under_way and under_way.request not in ("", _digest(*_request(view)))):
+    if not requested(view) or (under_way and under_way.request not in ("", digest(_request(view)))):
         return end(view)
-    if under_way is None:
-        return Remember(replace(view.record, deployment=_UNCHECKED))
-    if under_way == _UNCHECKED:
-        begun = Deployment(request=_digest(*_request(view)))
+    if under_way is None or under_way == _UNCHECKED:
+        begun = Deployment(request=digest(_request(view)), writing=under_way is None)
         return _check(view) or _drop_error(view) or Remember(replace(view.record, in_use=True, deployment=begun))
     try:
         step = _deploy(view, under_way)
@@ -98,12 +101,13 @@ def provisioning_host(view: View) -> Step:
 
 
 def deprovisioning_host(view: View) -> Step:
-    attempt = view.record.deployment
+    recorded, attempt = view.status.provisioning, view.record.deployment
+    deployed = any(_identity(recorded.image, recorded.custom_deploy))
     # An attempt that failed on a hint, say, has changed no disk, and must not cost their data.
-    used = attempt is None or attempt.writing or attempt.started
+    used = deployed or attempt is None or attempt.writing or attempt.started
     if step := (
         permits.withdraw(view, Permit.TAKEDOWN)
-        or (None if attempt == _UNCHECKED else _tear_down(view))
+        or (_tear_down(view) if used or attempt != _UNCHECKED else None)
         or (_clean(view) if used else None)
     ):
         return step
@@ -113,21 +117,33 @@ def deprovisioning_host(view: View) -> Step:
     return power.drop_reboot(view) or enter(view, state, event, status)
 
 
-def _check(view: View) -> Step | None:
-    """Raise what would make the deployment fail, while the machine is still untouched."""
+def check_request(view: View) -> None:
+    """Raise what is wrong with the image, the Secrets or the hints. A deployed host asks before it is taken down."""
     host, image = view.host, view.spec.image
     problems = checks.hint_problems(host) + checks.secret_problems(host)
     if problems := problems + (checks.image_problems(host) if image and image.url else []):
         raise Standing("; ".join(problems))
     if image and image.url.lower().startswith("oci://"):
         raise Unsupported("oci:// images are not supported yet. Serve the image over HTTP or HTTPS")
-    booting.check_secure_boot(view)
     if url := _live_iso(image, view.spec.custom_deploy):
         if urlsplit(url).scheme not in _ISO_SCHEMES:
             raise Standing(f"The URL of a live ISO must start with one of {', '.join(_ISO_SCHEMES)}")
+        if view.cleans:
+            agent.check_cleaning(view)
+    else:
+        agent.check_deployment(view)
+
+
+def _check(view: View) -> Step | None:
+    """Raise what would make the deployment fail, while the machine is still untouched."""
+    live = _live_iso(view.spec.image, view.spec.custom_deploy)
+    if step := agent.request_image(view):
+        return step
+    check_request(view)
+    booting.check_secure_boot(view)
+    if live:
         booting.check_iso_boot(view)
-        return agent.check_cleaning(view) if _cleans(view) else None
-    return agent.check_deployment(view)
+    return agent.check_boot(view) if view.cleans or not live else None
 
 
 def _drop_error(view: View) -> Step | None:
@@ -167,6 +183,7 @@ def _tear_down(view: View) -> Step | None:
     # Off first: an OS that runs from the ISO must not have it pulled away.
     step = (
         (None if stays_on else power.switch_off(view, hard=True))
+        or dataimage.dismiss(view)
         or booting.withdraw_iso(view, image.url if image else "")
         or booting.set_secure_boot(view, enabled=False)
     )
@@ -175,13 +192,9 @@ def _tear_down(view: View) -> Step | None:
 
 
 def _clean(view: View) -> Step | None:
-    if not _cleans(view):
+    if not view.cleans:
         return agent.dismiss(view) if view.state == State.DEPROVISIONING else None
     return None if view.record.clean else agent.clean(view)
-
-
-def _cleans(view: View) -> bool:
-    return view.spec.automated_cleaning_mode is not CleaningMode.DISABLED
 
 
 def _as_deployed(view: View) -> HostStatus:
@@ -204,8 +217,4 @@ def _request(view: View) -> tuple[str, str]:
 def _attempt(view: View) -> str:
     """Name the request with its whole image and choice of disks, since a correction deserves new attempts."""
     parts = (view.spec.image, view.spec.root_device_hints, view.annotations.get(names.SPARE_DISKS))
-    return _digest(*_request(view), msgspec.json.encode(parts).decode())
-
-
-def _digest(*parts: str) -> str:
-    return hashlib.blake2b("\n".join(parts).encode(), digest_size=8).hexdigest()
+    return digest((_request(view), parts))

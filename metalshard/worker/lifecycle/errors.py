@@ -7,7 +7,6 @@ A deleted host counts every try instead, and gives a step up at its fourth failu
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from metalshard.crds.host import CleaningMode
 from metalshard.crds.status import ErrorType, OperationalStatus, State
 from metalshard.worker.faults import Busy, Fault, Passing, Unsupported
 from metalshard.worker.lifecycle.status import moved, update, with_error
@@ -87,7 +86,7 @@ def failure_event(error_type: ErrorType, message: str) -> Event:
 
 
 def _leaves_data(view: View) -> bool:
-    return view.state in _TO_DEPROVISION and view.spec.automated_cleaning_mode is not CleaningMode.DISABLED
+    return view.state in _TO_DEPROVISION and view.cleans
 
 
 def _abandoned(view: View, cause: str) -> Event:

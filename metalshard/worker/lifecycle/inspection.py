@@ -58,7 +58,7 @@ def again_if_asked(view: View) -> Step | None:
 
 
 def inspecting(view: View) -> Step:
-    if inspection_disabled(view.host):
+    if inspection_disabled(view.host) or view.spec.externally_provisioned:
         return agent.dismiss(view) or enter(view, State.PREPARING)
     if _asked(view):
         return Edit(remove_annotations=(names.INSPECT,))

@@ -18,7 +18,7 @@ from metalshard.worker.machine import Power, Reset
 
 UNANSWERED_SECONDS = 5
 UNANSWERED_TRIES = 3
-SOONEST_LOOK, LATEST_LOOK = 0.5, 3.0
+LATEST_LOOK = 3.0
 
 Preparation = Callable[[View], Step | None]
 
@@ -94,8 +94,7 @@ def _await_request(view: View, wanted: Power, *, hurry: bool = False) -> Step | 
         return None
     waited, allowed = view.seconds_since(request.at), _seconds_allowed(view, request)
     if waited < allowed:
-        look = min(max(waited / 2, SOONEST_LOOK), LATEST_LOOK)
-        return Wait(f"the machine to {SetPower(request.reset)}", look)
+        return Wait(f"the machine to {SetPower(request.reset)}", view.next_look(request.at, LATEST_LOOK))
     if power is wanted:
         return view.remember(power=None)
     if request.reported or 0 < request.unanswered < UNANSWERED_TRIES:

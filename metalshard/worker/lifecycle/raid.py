@@ -4,18 +4,17 @@ A controller takes one change at a time. The machine waits in BIOS setup meanwhi
 disks, and is started there again for each round of staged changes.
 """
 
-import hashlib
 from dataclasses import dataclass
 from typing import ClassVar
 
-import msgspec
 from msgspec.structs import replace
 
 from metalshard.crds import checks, names
 from metalshard.crds.deployment import HardwareRaidVolume, Raid
 from metalshard.crds.status import State
 from metalshard.worker.faults import Busy, Standing
-from metalshard.worker.lifecycle import agent, booting, layout, power, setup_boot
+from metalshard.worker.lifecycle import agent, booting, layout, setup_boot
+from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.record import RaidWork, Record, VolumeRequest
 from metalshard.worker.lifecycle.status import amend
 from metalshard.worker.lifecycle.steps import Action, Event, Impact, Query, Step, Wait
@@ -84,8 +83,8 @@ def prepare(view: View) -> Step | None:
         raise Standing("Hardware RAID is not changed on a machine that may be in use")
     if problems := checks.raid_problems(view.host):
         raise Standing("; ".join(problems))
-    if work and work.request != _digest(wanted):
-        fresh = RaidWork(request=_digest(wanted), controllers=work.controllers, in_setup=work.in_setup)
+    if work and work.request != digest(wanted):
+        fresh = RaidWork(request=digest(wanted), controllers=work.controllers, in_setup=work.in_setup)
         return view.remember(raid=fresh)
     controllers = view.read(ReadControllers())
     if work and len(controllers) < work.controllers:
@@ -102,7 +101,7 @@ def prepare(view: View) -> Step | None:
     if step := _record(view, None) or agent.dismiss(view):
         return step
     if work is None:
-        return view.remember(raid=RaidWork(request=_digest(wanted), controllers=len(controllers)))
+        return view.remember(raid=RaidWork(request=digest(wanted), controllers=len(controllers)))
     return _send_next(view, work, plan)
 
 
@@ -159,18 +158,17 @@ def _await_changes(view: View, work: RaidWork) -> Step | None:
     if pending != work.pending:
         return view.remember(raid=replace(work, pending=pending))
     wanted = _wanted(view)
-    current = wanted is not None and work.request == _digest(wanted) and not view.deleted
+    current = wanted is not None and work.request == digest(wanted) and not view.deleted
     if current and all(request.needs_start for request in pending):
         return None
     if any(request.needs_start for request in pending):
         return _boot_to_setup(view, work)
     if step := setup_boot.keep_on(view):
         return step
-    waited = view.seconds_since(max(request.at for request in pending))
-    if waited >= CHANGE_SECONDS:
+    since = max(request.at for request in pending)
+    if view.seconds_since(since) >= CHANGE_SECONDS:
         return view.remember(raid=replace(work, pending=()))
-    look = min(max(waited / 2, power.SOONEST_LOOK), LATEST_LOOK, view.settings.lifecycle.poll_seconds)
-    return Wait("the RAID controller to carry out a change", look)
+    return Wait("the RAID controller to carry out a change", view.next_look(since, LATEST_LOOK))
 
 
 def _boot_to_setup(view: View, work: RaidWork) -> Step:
@@ -206,7 +204,3 @@ def _record(view: View, volumes: Volumes | None) -> Step | None:
     recorded = view.status.provisioning
     raid = replace(recorded.raid or Raid(), hardware_raid_volumes=volumes)
     return amend(view, provisioning=replace(recorded, raid=raid))
-
-
-def _digest(volumes: Volumes) -> str:
-    return hashlib.blake2b(msgspec.json.encode(volumes), digest_size=8).hexdigest()

@@ -95,6 +95,8 @@ class Record(Asking, frozen=True, kw_only=True):
     failures: Failures | None = None
     agent: AgentRecord | None = None
     setback: Setback | None = None
+    array_disks: tuple[str, ...] = ()
+    """Digests that identify the disks under the software RAID arrays that we built."""
     stale_arrays: bool = False
     """The software RAID arrays have been deployed on, or half rebuilt."""
     firmware: FirmwareRecord | None = None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from metalshard.crds import checks, names
 from metalshard.crds.grant import Permit
 from metalshard.crds.status import ErrorType, State
-from metalshard.worker.faults import Standing
+from metalshard.worker.faults import Fault, Standing
 from metalshard.worker.lifecycle import (
     agent,
     annotations,
@@ -20,7 +20,7 @@ from metalshard.worker.lifecycle import (
     subscriptions,
 )
 from metalshard.worker.lifecycle.annotations import Reboot
-from metalshard.worker.lifecycle.errors import blaming
+from metalshard.worker.lifecycle.errors import Blamed, blaming
 from metalshard.worker.lifecycle.firmware import servicing
 from metalshard.worker.lifecycle.operations import ReadSystem
 from metalshard.worker.lifecycle.states import DEPLOYED
@@ -36,7 +36,7 @@ def available(view: View) -> Step:
     if view.spec.externally_provisioned:
         return agent.dismiss(view) or enter(view, State.EXTERNALLY_PROVISIONED)
     if step := (
-        view.remember(in_use=False, deployment=None, torn_down=False)
+        deployment.forget_last(view)
         or permits.withdraw(view, Permit.TAKEDOWN)
         or deployment.forget_other_failures(view)
         or inspection.again_if_asked(view)
@@ -60,7 +60,7 @@ def provisioned(view: View) -> Step:
     if view.spec.externally_provisioned and not view.deleted:
         return enter(view, State.EXTERNALLY_PROVISIONED)
     if view.deleted or deployment.outdated(view):
-        return _await_takedown(view) or deployment.end(view)
+        return _check_successor(view) or _await_takedown(view) or deployment.end(view)
     return _keep_deployed(view) or _rest(view, SETTLED)
 
 
@@ -75,6 +75,18 @@ def externally_provisioned(view: View) -> Step:
         return step
     with blaming(ErrorType.PROVISIONING):
         raise Standing("externallyProvisioned can be cleared only on a host that has an image or customDeploy")
+
+
+def _check_successor(view: View) -> Step | None:
+    """A mistake in the next image must not cost a host its present one, so it is tended as it is meanwhile."""
+    try:
+        if not view.deleted and deployment.requested(view):
+            deployment.check_request(view)
+    except Fault as fault:
+        if step := _keep_deployed(view):
+            return step
+        raise Blamed(fault, ErrorType.PROVISIONING) from None
+    return None
 
 
 def _await_takedown(view: View) -> Step | None:

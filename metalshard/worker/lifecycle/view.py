@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from metalshard.crds import names
 from metalshard.crds.grant import Grant, claim_of
-from metalshard.crds.host import BareMetalHost, HostSpec
+from metalshard.crds.host import BareMetalHost, CleaningMode, HostSpec
 from metalshard.crds.meta import Object
 from metalshard.crds.status import HostStatus
 from metalshard.crds.subscription import BMCEventSubscription
@@ -28,6 +28,8 @@ Companion = TypeVar("Companion", bound=Object)
 
 Facts = Mapping[Query[object] | Action, object]
 """The answers to this pass's queries and the outcomes of its actions. A `Fault` stands for one that failed."""
+
+SOONEST_LOOK = 0.5
 
 _GRANT = msgspec.json.Decoder(Grant)
 
@@ -75,6 +77,10 @@ class View:
         return self.host.metadata.deletion_timestamp is not None
 
     @property
+    def cleans(self) -> bool:
+        return self.spec.automated_cleaning_mode is not CleaningMode.DISABLED
+
+    @property
     def grant(self) -> Grant | None:
         """The leader's answer, if it is about this very host as it now is."""
         try:
@@ -89,6 +95,10 @@ class View:
 
     def seconds_since(self, moment: datetime) -> float:
         return (self.clock - moment).total_seconds()
+
+    def next_look(self, since: datetime, latest: float, share: float = 0.5) -> float:
+        """Return the pause before work under way is looked at again: a share of the time that it has taken."""
+        return min(max(self.seconds_since(since) * share, SOONEST_LOOK), latest, self.settings.lifecycle.poll_seconds)
 
     def read(self, query: Query[T]) -> T:
         """Return the answer, or raise the fault that the query met."""

@@ -20,7 +20,7 @@ UID = "5f1c0c5e-0000-4000-8000-000000000001"
 DRIVE = ConfigDrive(b"canary-user-data", {"uuid": UID}, None)
 
 
-async def check_agent(agent, mac, image, has_data, let_erase_end=lambda: None, timeout=60):
+async def check_agent(agent, mac, image, has_data, let_erase_end=lambda: None, timeout=60, vdi=None):
     """`image` is a served raw `spec.image`. The machine has two disks with data, which `has_data(serial)` looks for."""
     async with contextlib.aclosing(AgentClient(contextlib.nullcontext)) as client:
 
@@ -84,6 +84,9 @@ async def check_agent(agent, mac, image, has_data, let_erase_end=lambda: None, t
 
         by_file = replace(good, checksum=image["checksum_url"])
         assert await run(WriteImage("d", by_file, root.name, DRIVE)) == Outcome(Progress.SUCCEEDED, WriteImage.step)
+        if vdi:
+            converted = WriteImage("e", CheckedImage(vdi["url"], "vdi", "sha256", vdi["checksum"]), root.name, DRIVE)
+            assert await run(converted) == Outcome(Progress.SUCCEEDED, WriteImage.step)
         assert await run(Flush()) == Outcome(Progress.SUCCEEDED, Flush.step)
         assert has_data(spared.serial)
 

@@ -40,14 +40,12 @@ def failed(name, kind, details):
     ("reply", "fault", "cause"),
     [
         ({"text": "canary"}, Standing, "malformed"),
-        ({"text": " " * 2000}, Standing, "more than"),
+        ({"text": " " * (33 << 20)}, Standing, "more than"),
         ({"status": 500, "text": "canary"}, Passing, "HTTP 500"),
         ({"status": 307, "headers": {"Location": "/canary"}}, Standing, "HTTP 307"),
     ],
 )
-async def test_bad_answers_are_named_and_not_quoted(monkeypatch, reply, fault, cause):
-    monkeypatch.setattr(agent_client, "MAX_REPLY", 1000)
-
+async def test_bad_answers_are_named_and_not_quoted(reply, fault, cause):
     async def handler(request):
         return web.Response(**reply)
 

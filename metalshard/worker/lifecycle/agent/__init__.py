@@ -33,10 +33,9 @@ def prepare(view: View) -> Step | None:
     return raid.settle(view)
 
 
-def check_cleaning(view: View) -> Step | None:
+def check_cleaning(view: View) -> None:
     _require(view, "Cleaning", "set spec.automatedCleaningMode to disabled")
     cleaning.spare_hints(view)
-    return _check_boot(view)
 
 
 def clean(view: View) -> Step:
@@ -47,12 +46,18 @@ def clean(view: View) -> Step:
     return setbacks.retrying(view, ErrorType.PROVISIONING, cleaning.clean)
 
 
-def check_deployment(view: View) -> Step | None:
+def check_deployment(view: View) -> None:
     _require(view, "Writing an image", "use an image of format live-iso")
-    if step := preprovisioning.publish(view, for_boot=True):
-        return step
     writing.check(view)
-    return _check_boot(view)
+
+
+def request_image(view: View) -> Step | None:
+    return preprovisioning.publish(view, for_boot=True)
+
+
+def check_boot(view: View) -> Step | None:
+    source = boots.check(view)
+    return None if isinstance(source, Source) else source
 
 
 def deploy(view: View, deployment: Deployment) -> Step | None:
@@ -84,11 +89,6 @@ def _inspect(view: View) -> Step | Hardware:
     return jobs.await_idle(view, agent) or hardware_of(
         view.read(ReadAgentInventory(agent.endpoint)), agent.contact.neighbours, view.spec.boot_mac_address
     )
-
-
-def _check_boot(view: View) -> Step | None:
-    source = boots.check(view)
-    return None if isinstance(source, Source) else source
 
 
 def _require(view: View, work: str, way_out: str) -> None:

@@ -1,6 +1,5 @@
 """Getting a running agent, and getting rid of one. An agent that is already there is used again."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,6 +15,7 @@ from metalshard.worker.faults import Fault, Passing, Standing, Unsupported
 from metalshard.worker.lifecycle import annotations, booting, power
 from metalshard.worker.lifecycle.agent import preprovisioning
 from metalshard.worker.lifecycle.agent.operations import Derive, Derived, ReadOutcomes
+from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.operations import EjectMedia, ReadSlots, ReadSystem
 from metalshard.worker.lifecycle.status import OPERATIONS
 from metalshard.worker.lifecycle.steps import Edit, Remember, Step, Wait
@@ -77,14 +77,22 @@ def running(view: View) -> Agent | Step:
     if view.frozen:
         return Wait("the fleet to be thawed")
     try:
-        return _reach(view, record)
+        agent = _reach(view, record)
     except Passing as fault:
-        idle = inherited and record.job is None
-        if idle and view.failing_for >= view.settings.lifecycle.patience_seconds:
+        # Timed apart from the host's other faults, so that an outage of its BMC does not count.
+        if record.silent_since is None:
+            return Remember(replace(view.record, agent=replace(record, silent_since=view.clock)))
+        silence = view.seconds_since(record.silent_since)
+        if (
+            inherited
+            and record.job is None
+            and max(silence, view.failing_for) >= view.settings.lifecycle.patience_seconds
+        ):
             return _forget(view)
-        if view.failing_for >= min(SILENCE_SECONDS, view.settings.agent.agent_boot_timeout):
+        if silence >= min(SILENCE_SECONDS, view.settings.agent.agent_boot_timeout):
             raise Standing(str(fault)) from None
         raise
+    return view.remember(agent=replace(record, silent_since=None)) or agent
 
 
 def dismiss(view: View) -> Step | None:
@@ -107,9 +115,8 @@ def _new_boot(view: View) -> Step:
     source = check(view)
     if not isinstance(source, Source):
         return source
-    metadata = view.host.metadata
     record = AgentRecord(
-        boot=hashlib.blake2b(f"{metadata.resource_version} {view.now}".encode(), digest_size=5).hexdigest(),
+        boot=digest((view.host.metadata.resource_version, view.now)),
         at=view.clock,
         expires=view.now + timedelta(seconds=view.settings.agent.agent_boot_timeout),
         occasion=occasion(view),
@@ -160,8 +167,8 @@ def _reach(view: View, record: AgentRecord) -> Agent:
 
 
 def _may_run_something_else(view: View, record: AgentRecord) -> bool:
-    """A host that was left available may have been installed by other means, and must then keep running."""
-    if view.state != State.AVAILABLE or view.record.power:
+    """A host left available or failing may have been installed by other means, and must then keep running."""
+    if view.record.power or not (view.state == State.AVAILABLE or view.spec.externally_provisioned):
         return False
     if (
         not view.settings.agent.enabled

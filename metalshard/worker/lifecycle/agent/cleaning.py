@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from metalshard.crds import names
 from metalshard.crds.deployment import RootDeviceHints
-from metalshard.crds.host import CleaningMode
 from metalshard.worker.agent import disks
 from metalshard.worker.agent.orders import EraseMetadata
 from metalshard.worker.lifecycle.agent import boots, jobs
@@ -14,10 +13,6 @@ from metalshard.worker.lifecycle.steps import Remember, Step
 from metalshard.worker.lifecycle.view import View
 
 PURPOSE = "clean"
-
-
-def wanted(view: View) -> bool:
-    return view.spec.automated_cleaning_mode is not CleaningMode.DISABLED
 
 
 def spare_hints(view: View) -> tuple[RootDeviceHints, ...]:

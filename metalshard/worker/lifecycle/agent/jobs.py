@@ -16,9 +16,9 @@ from metalshard.worker.lifecycle.record import Record
 from metalshard.worker.lifecycle.steps import Remember, Step, Wait
 from metalshard.worker.lifecycle.view import View
 
-SOONEST_LOOK = 0.5
-LOOKS_A_POLL = 6
-"""An agent at work is looked at this much more often than a quiet machine, and more at first."""
+LATEST_LOOK = 5.0
+LOOK_SHARE = 0.1
+"""So that looking late adds at most a tenth to a job."""
 
 
 def current(agent: Agent, purpose: str) -> Job | None:
@@ -28,7 +28,7 @@ def current(agent: Agent, purpose: str) -> Job | None:
 def await_idle(view: View, agent: Agent) -> Step | None:
     """An agent takes no command, not even a question, while it runs one of a job that was given up."""
     busy = any(outcome.progress is Progress.RUNNING for outcome in agent.outcomes)
-    return Wait("the agent to finish its earlier work", _latest_look(view)) if busy else None
+    return Wait("the agent to finish its earlier work", view.next_look(agent.record.at, LATEST_LOOK)) if busy else None
 
 
 def begin(view: View, agent: Agent, purpose: str, steps: Sequence[str], record: Record, root: str = "") -> Step:
@@ -55,10 +55,10 @@ def advance(view: View, agent: Agent, job: Job, order_for: Callable[[str], Order
         if outcome.progress is Progress.FAILED:
             raise Standing(f"The agent failed in {doing}: {outcome.error}")
     if any(outcome.progress is Progress.RUNNING for outcome in outcomes):
-        waited, allowed = view.seconds_since(job.at), view.settings.agent.agent_work_timeout
-        if waited > allowed:
+        allowed = view.settings.agent.agent_work_timeout
+        if view.seconds_since(job.at) > allowed:
             raise Standing(f"The agent has not finished {doing} within {allowed:.0f} s")
-        return Wait(f"the agent to finish {doing}", min(max(waited / 10, SOONEST_LOOK), _latest_look(view)))
+        return Wait(f"the agent to finish {doing}", view.next_look(job.at, LATEST_LOOK, LOOK_SHARE))
     order = next(filter(None, map(order_for, left)), None)
     return view.act(Give(agent.endpoint, order)) if order else None
 
@@ -66,7 +66,3 @@ def advance(view: View, agent: Agent, job: Job, order_for: Callable[[str], Order
 def ended(record: Record) -> Record:
     """Return the record with its agent free for other work."""
     return replace(record, agent=record.agent and replace(record.agent, job=None))
-
-
-def _latest_look(view: View) -> float:
-    return view.settings.lifecycle.poll_seconds / LOOKS_A_POLL

@@ -1,18 +1,19 @@
 """Software RAID: delete the arrays that there are, wipe the new ones' members, and create them."""
 
-import hashlib
+from collections.abc import Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from metalshard.crds import names
 from metalshard.crds.deployment import Raid, SoftwareRaidVolume
 from metalshard.worker.agent import disks
+from metalshard.worker.agent.inventory import BlockDevice
 from metalshard.worker.agent.orders import Array, CreateArrays, DeleteArrays, EraseMetadata, Order
 from metalshard.worker.faults import Standing
 from metalshard.worker.lifecycle.agent import boots, cleaning, jobs
 from metalshard.worker.lifecycle.agent.boots import Agent
 from metalshard.worker.lifecycle.agent.operations import ReadAgentInventory
+from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.status import amend
 from metalshard.worker.lifecycle.steps import Remember, Step
 from metalshard.worker.lifecycle.view import View
@@ -25,7 +26,7 @@ def built(view: View) -> tuple[SoftwareRaidVolume, ...]:
 
 def to_build(view: View) -> tuple[SoftwareRaidVolume, ...] | None:
     """Return the volumes to build, or None if there is no work. A spec that lists none keeps what there is."""
-    wanted = view.spec.raid.software_raid_volumes if view.spec.raid else None
+    wanted = view.spec.raid.software_raid_volumes if view.spec.raid and not view.spec.externally_provisioned else None
     return wanted if wanted != built(view) or view.record.stale_arrays else None
 
 
@@ -35,7 +36,7 @@ def build(view: View, volumes: tuple[SoftwareRaidVolume, ...]) -> Step:
     agent = boots.running(view)
     if not isinstance(agent, Agent):
         return agent
-    purpose = "raid " + hashlib.blake2b(msgspec.json.encode(volumes), digest_size=4).hexdigest()
+    purpose = f"raid {digest(volumes)}"
     job = jobs.current(agent, purpose)
     if job is None:
         if step := jobs.await_idle(view, agent):
@@ -47,8 +48,29 @@ def build(view: View, volumes: tuple[SoftwareRaidVolume, ...]) -> Step:
     return (
         jobs.advance(view, agent, job, lambda step: _order(view, agent, volumes, step))
         or amend(view, provisioning=replace(recorded, raid=raid))
-        or Remember(replace(jobs.ended(view.record), stale_arrays=False, setback=None))
+        or Remember(
+            replace(jobs.ended(view.record), array_disks=_under(view, agent, volumes), stale_arrays=False, setback=None)
+        )
     )
+
+
+def check_unspared(view: View, found: Sequence[BlockDevice], spared: Sequence[str], harm: str) -> None:
+    """The agent does not say which disks an array lies on, so only those that we built are known to be safe."""
+    arrays, known = disks.arrays(found), view.record.array_disks
+    unknown = len(arrays) > len(built(view)) or not known
+    on_spared = any(disks.is_array(disk) or _identity(disk) in known for disk in found if disk.name in spared)
+    if arrays and spared and (unknown or on_spared):
+        raise Standing(f"{harm}, and one may lie on a disk of {names.SPARE_DISKS}")
+
+
+def _under(view: View, agent: Agent, volumes: tuple[SoftwareRaidVolume, ...]) -> tuple[str, ...]:
+    found, spared = view.read(ReadAgentInventory(agent.endpoint)).disks, cleaning.spared(view, agent)
+    members = {name for volume in volumes for name in disks.members(volume, found, spared)}
+    return tuple(_identity(disk) for disk in found if disk.name in members)
+
+
+def _identity(disk: BlockDevice) -> str:
+    return digest(disk.serial or disk.wwn or disk.by_path or disk.name)
 
 
 def settle(view: View) -> Step | None:
@@ -67,10 +89,7 @@ def _order(view: View, agent: Agent, volumes: tuple[SoftwareRaidVolume, ...], st
     found, spared = view.read(ReadAgentInventory(agent.endpoint)).disks, cleaning.spared(view, agent)
     arrays = tuple(Array(each.level, each.size_gibibytes, disks.members(each, found, spared)) for each in volumes)
     if step == DeleteArrays.step:
-        if spared and len(disks.arrays(found)) > len(built(view)):
-            raise Standing(
-                f"Building software RAID deletes every array, and one may lie on a disk of {names.SPARE_DISKS}"
-            )
+        check_unspared(view, found, spared, "Building software RAID deletes every array")
         return DeleteArrays()
     if step == EraseMetadata.step:
         members = {name for array in arrays for name in array.members}

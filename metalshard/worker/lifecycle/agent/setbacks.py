@@ -5,10 +5,12 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from metalshard.crds import names
 from metalshard.crds.status import ErrorType
 from metalshard.worker.agent.values import Setback
 from metalshard.worker.faults import Denied, Standing
 from metalshard.worker.lifecycle.agent import boots
+from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.errors import LONGEST_MESSAGE, mark
 from metalshard.worker.lifecycle.steps import Remember, Step, Wait
 from metalshard.worker.lifecycle.view import View
@@ -20,15 +22,15 @@ MOST_GROWTH = 5
 
 
 def retrying(view: View, error_type: ErrorType, work: Callable[[View], T]) -> T | Step:
-    """Do `work`, unless it has just failed. An edit of the host's spec ends the pause."""
-    record, generation = view.record, view.host.metadata.generation
+    """Do `work`, unless it has just failed. An edit of the host's spec or spared disks ends the pause."""
+    record, asked = view.record, digest((view.host.metadata.generation, view.annotations.get(names.SPARE_DISKS)))
     setback = record.setback if record.setback and record.setback.occasion == boots.occasion(view) else None
     if setback:
         if record.agent and record.agent.boot == setback.boot and (step := boots.dismiss(view)):
             return step
         settings = view.settings.lifecycle
         pause = settings.retry_seconds * 4 ** min(setback.count, MOST_GROWTH) - view.seconds_since(setback.at)
-        if pause > 0 and setback.generation == generation:
+        if pause > 0 and setback.asked == asked:
             return Wait("the next try after the agent's failure", min(pause, settings.poll_seconds))
     try:
         return work(view)
@@ -37,7 +39,7 @@ def retrying(view: View, error_type: ErrorType, work: Callable[[View], T]) -> T 
             raise
         setback = Setback(
             occasion=boots.occasion(view),
-            generation=generation,
+            asked=asked,
             boot=record.agent.boot,
             count=1 + (setback.count if setback else 0),
             at=view.clock,

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from metalshard.crds.deployment import RootDeviceHints
 from metalshard.worker.agent import disks
+from metalshard.worker.agent.inventory import BlockDevice
 from metalshard.worker.agent.orders import AddBootEntry, EraseMetadata, Flush, Order, RunDeployStep, WriteImage
 from metalshard.worker.agent.values import CheckedImage, DeployStep, Job
 from metalshard.worker.faults import Standing, Unsupported
@@ -44,7 +45,9 @@ def write(view: View, deployment: Deployment) -> Step:
     record = replace(
         view.record, clean=False, stale_arrays=bool(raid.built(view)), deployment=replace(deployment, writing=True)
     )
-    return jobs.begin(view, agent, PURPOSE, _steps(view, agent), record, _root(view, agent))
+    steps, root = _steps(view, agent), _root(view, agent)
+    _check_root(view, agent, root)
+    return jobs.begin(view, agent, PURPOSE, steps, record, root)
 
 
 def _method(view: View) -> str:
@@ -74,7 +77,7 @@ def _steps(view: View, agent: Agent) -> list[str]:
     steps = [f"deploy:{step.name}" for step in chosen]
     if not method and view.read(ReadAgentInventory(agent.endpoint)).boot.current_boot_mode == "uefi":
         steps.append(AddBootEntry.step)
-    erase = [EraseMetadata.step] if cleaning.wanted(view) and not view.record.clean else []
+    erase = [EraseMetadata.step] if view.cleans and not view.record.clean else []
     return [*erase, *steps, Flush.step]
 
 
@@ -90,16 +93,24 @@ def _root(view: View, agent: Agent) -> str:
     return disks.root_disk(hints, found, spared)
 
 
+def _check_root(view: View, agent: Agent, root: str) -> None:
+    spared = cleaning.spared(view, agent)
+    if root in spared:
+        raise Standing(f"The root disk {root} has been spared meanwhile")
+    if spared and disks.is_array(BlockDevice(root)):
+        found = view.read(ReadAgentInventory(agent.endpoint)).disks
+        raid.check_unspared(view, found, spared, "The image would overwrite a software RAID array")
+
+
 def _order(view: View, agent: Agent, job: Job, step: str) -> Order | None:
     if step == EraseMetadata.step:
-        return EraseMetadata(cleaning.spared(view, agent)) if cleaning.wanted(view) else None
+        return EraseMetadata(cleaning.spared(view, agent)) if view.cleans else None
     if step == AddBootEntry.step:
         return AddBootEntry()
     if step == Flush.step:
         return Flush()
-    if job.root in cleaning.spared(view, agent):
-        raise Standing(f"The root disk {job.root} has been spared meanwhile")
+    _check_root(view, agent, job.root)
     image, drive = _image(view), view.read(ReadConfigDrive())
     if step == WriteImage.step and image:
         return WriteImage(f"{agent.record.boot}-{job.base}", image, job.root, drive)
-    return RunDeployStep(step.partition(":")[2], image, job.root, drive, cleaning.wanted(view))
+    return RunDeployStep(step.partition(":")[2], image, job.root, drive, view.cleans, cleaning.spared(view, agent))

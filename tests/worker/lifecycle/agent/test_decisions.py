@@ -27,13 +27,13 @@ from metalshard.worker.agent.values import (
     Progress,
 )
 from metalshard.worker.faults import Passing, Standing
-from metalshard.worker.lifecycle import agent
+from metalshard.worker.lifecycle import agent, deployment
 from metalshard.worker.lifecycle.agent import operations as op
-from metalshard.worker.lifecycle.operations import InsertMedia, ReadSlots, ReadSystem, SetPower
+from metalshard.worker.lifecycle.operations import InsertMedia, ReadSlots, ReadSystem, SetBoot, SetPower
 from metalshard.worker.lifecycle.record import Deployment, Record
 from metalshard.worker.lifecycle.steps import Act, Remember, Wait
 from metalshard.worker.lifecycle.view import View
-from metalshard.worker.machine import Power, Reset, Slot, System
+from metalshard.worker.machine import Boot, BootTarget, Power, Reset, Slot, System
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -132,8 +132,13 @@ STEPS_OF_A_DEPLOYMENT = {
         view(BOOT, inventory=Inventory(disks=DISKS, boot=BootInfo("bios"))),
         plans((*STEPS[:2], Flush.step)),
     ),
-    "lets abandoned work end first": (view(BOOT, (RUNNING,)), Wait("the agent to finish its earlier work", 5)),
+    "lets abandoned work end first": (view(BOOT, (RUNNING,)), Wait("the agent to finish its earlier work", 0.5)),
     "gives no order in a freeze": (dataclasses.replace(view(), frozen=True), Wait("the fleet to be thawed")),
+    "times a silence from its start, not from an outage of the BMC": (
+        view(outcomes=Passing("silent"), failing_for=9999),
+        remembers(agent=replace(AT_WORK, silent_since=NOW)),
+    ),
+    "forgets a silence that has ended": (view(replace(AT_WORK, silent_since=NOW)), remembers(agent=AT_WORK)),
     "cleans first": (view(), gives(EraseMetadata(()))),
     "spares a disk named at the last moment": (view(annotations=SPARE_B), gives(EraseMetadata(("/dev/sdb",)))),
     "skips a cleaning that was switched off": (view(automated_cleaning_mode=CleaningMode.DISABLED), gives(WRITE)),
@@ -146,7 +151,7 @@ STEPS_OF_A_DEPLOYMENT = {
     ),
     "boots again if an idle agent is off": (view(BOOT, power=Power.OFF), remembers(agent=None)),
     "boots again if an inherited agent stays silent": (
-        view(replace(BOOT, occasion="inspecting"), Passing("silent"), failing_for=30),
+        view(replace(BOOT, occasion="inspecting", silent_since=NOW), Passing("silent"), failing_for=30),
         remembers(agent=None),
     ),
     "boots again in another boot mode": (
@@ -159,7 +164,7 @@ FAILURES = {
     "failed in write_image: it broke": view(outcomes=(*did(STEPS[0]), FAILED)),
     "restarted in the middle": view(replace(BOOT, job=replace(JOB, agent="f0"))),
     "switched off while": view(power=Power.OFF),
-    "silent for good": view(outcomes=Passing("silent for good"), failing_for=300),
+    "silent for good": view(replace(AT_WORK, silent_since=NOW), Passing("silent for good"), later=HOUR),
     "not finished erase_devices_metadata within 4800 s": view(outcomes=(RUNNING,), later=2 * HOUR),
     "No disk matches": view(BOOT, root_device_hints=RootDeviceHints(serial_number="C")),
     "has been spared meanwhile": view(
@@ -185,7 +190,7 @@ def test_what_fails_an_attempt(cause, seen):
 
 def test_a_short_silence_fails_nothing():
     with pytest.raises(Passing):
-        agent.deploy(view(outcomes=Passing("silent"), failing_for=299), ATTEMPT)
+        agent.deploy(view(replace(AT_WORK, silent_since=NOW), Passing("silent"), failing_for=9999), ATTEMPT)
 
 
 def test_a_machine_that_is_on_is_stopped_before_its_agent_is_awaited():
@@ -205,6 +210,28 @@ def test_a_bmc_that_quotes_the_media_url_does_not_publish_it():
     seen.facts[agent.deploy(seen, ATTEMPT).action] = Passing("Cannot mount https://gateway/media/a/b/secret/agent.iso")
     with pytest.raises(Passing, match=r"^Cannot mount https://gateway/media/\.\.\.$"):
         agent.deploy(seen, ATTEMPT)
+
+
+def test_a_deployment_is_recorded_as_untouched_before_its_state_is_entered():
+    available = dataclasses.replace(view(None, state="available"), record=Record(v=1, uid="u"))
+    marked = dataclasses.replace(available, record=deployment.begin(available).record)
+    assert deployment.forget_last(marked) is None
+    assert deployment.begin(marked).status.provisioning.state == "provisioning"
+    assert deployment.deprovisioning_host(marked).status.provisioning.state == "available"
+
+
+def test_an_externally_provisioned_host_is_neither_given_raid_nor_stopped():
+    raid = Raid(software_raid_volumes=(SoftwareRaidVolume(level="1"),))
+    seen = view(outcomes=Passing("silent"), state="preparing", raid=raid, externally_provisioned=True)
+    assert agent.prepare(seen) == Act(SetBoot(Boot(BootTarget.NONE, uefi=True)))
+
+
+def test_mending_the_spared_disks_ends_the_pause_after_a_failure():
+    wrong = view(replace(BOOT, job=replace(JOB, purpose="clean")), (FAILED,), state="deprovisioning")
+    record = replace(agent.clean(wrong).then.record, agent=None)
+    assert isinstance(agent.clean(dataclasses.replace(wrong, record=record)), Wait)
+    mended = dataclasses.replace(view(state="deprovisioning", annotations=SPARE_B), record=record)
+    assert agent.clean(mended).record.agent
 
 
 def test_raid_is_not_rebuilt_over_an_unknown_array_while_disks_are_spared():

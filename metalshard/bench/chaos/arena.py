@@ -103,7 +103,7 @@ class Arena:
         flags = [*self._flags, "--gateway-address", f"{LOOPBACK}:{gateway_port}"]
         (log := self._logs / f"{name}.log").write_bytes(b"")
         self.pods.append(pod := Pod(kubeconfig, log, flags, relay, gateway_port))
-        await until(lambda: pod.check() or any(life.leases for life in pod.workers()), f"{name} to join")
+        await until(pod.has_joined, f"{name} to join")
         pod.serving = True
         return pod
 

@@ -59,6 +59,10 @@ class Pod(Operator):
     def workers(self) -> list[Life]:
         return [life for name, life in self.processes().items() if name.startswith("worker")]
 
+    def has_joined(self) -> bool:
+        self.check()
+        return any(life.leases for life in self.workers())
+
     def _take_in(self, line: bytes) -> None:
         if b"Traceback" in line and b"metalshard/" in line:  # uvloop has its own, for a handshake that we gave up.
             self.defects.append(f"{self.log.name}: {line.decode(errors='replace')[-600:].strip()}")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import random
 import signal
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from metalshard.bench.api import path
 from metalshard.bench.chaos.arena import PATIENCE_SECONDS, Arena, until
 from metalshard.bench.chaos.owner import Owner
 from metalshard.bench.chaos.pod import Pod
@@ -20,6 +22,8 @@ from metalshard.bench.sim.quirks import PROFILES
 SAMPLE = 32
 """Hosts that are flipped: enough to reach every worker."""
 BETWEEN_FLIPS_SECONDS = 0.5
+QUIET_WRITES = 20
+"""More than Leases account for in two seconds."""
 
 
 class Recovery(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,7 +46,6 @@ class _Course:
         arena = self._arena
         await asyncio.gather(self._add_pod(), self._add_pod())
         await asyncio.gather(*(owner.enrol() for owner in self._owners))
-        await asyncio.sleep(5)  # For the Events of enrolment to be written.
 
         await self._time("nothing", asyncio.sleep(2))
         await self._time("a worker is killed", self._kill_worker(await self._leading()))
@@ -81,6 +84,7 @@ class _Course:
                 await asyncio.sleep(self._dice.uniform(0, 2 * BETWEEN_FLIPS_SECONDS))
             return slowest
 
+        await self._quiet()
         happening = asyncio.create_task(happen())
         sample = self._dice.sample(self._owners, min(SAMPLE, len(self._owners)))
         self._slowest[name] = round(max(await asyncio.gather(*map(keep_flipping, sample))), 2)
@@ -88,19 +92,28 @@ class _Course:
         self._say(f"{name}: {self._slowest[name]} s")
 
     async def _storm(self, owners: list[Owner]) -> float:
+        await self._quiet()
         began = time.monotonic()
         for _ in range(2):
             await asyncio.gather(*(owner.flip() for owner in owners))
-        seconds = round(time.monotonic() - began, 2)
-        await asyncio.sleep(3)
-        return seconds
+        return round(time.monotonic() - began, 2)
+
+    async def _quiet(self) -> None:
+        """Wait for earlier work to end, with its Events and surveys, so that it is no part of the next time."""
+        before, now = -math.inf, await self._revision()
+        while now - before > QUIET_WRITES:
+            await asyncio.sleep(2)
+            before, now = now, await self._revision()
+
+    async def _revision(self) -> int:
+        listing = await asyncio.to_thread(self._arena.plane.api.get, path("namespaces"))
+        return int(listing["metadata"]["resourceVersion"])
 
     async def _storm_beside_dead(self, sound: list[Owner], dead: list[Owner]) -> float:
         for number, owner in enumerate(dead):
             owner.machine.quirks.dead = "silent" if number % 2 else "refuses"
         hopeless = asyncio.gather(*(owner.flip() for owner in dead))
         try:
-            await asyncio.sleep(3)  # So that asking for those flips is no part of the time.
             return await self._storm(sound)
         finally:
             hopeless.cancel()

@@ -1,5 +1,6 @@
 """Taking a fleet over from the Bare Metal Operator, on Metal3's own CRDs. BMO is played by what it writes."""
 
+import json
 import subprocess
 import sys
 import uuid
@@ -81,7 +82,7 @@ def takeover(collecting_cluster, metal3_crds, tmp_path_factory):
         seen.ledgers = {host: ledger(host.server) for host in seen.before}
 
         command = [sys.executable, "-m", "metalshard.shardctl", "plan", "--kubeconfig", site.kubeconfig, "-o", "json"]
-        seen.plan = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+        seen.plan = json.loads(subprocess.check_output(command, timeout=120))
         requests = site.fleet.counters().requests
 
         starting = thread.submit(site.start, *site.flags)
@@ -101,9 +102,14 @@ def refusal(operator):
     return reply.status == 503 and b"Bare Metal Operator" in reply.data and reply.data.decode()
 
 
-def test_the_plan_names_the_hosts_with_work_in_hand(takeover):
-    print(takeover.plan.stdout)
-    assert takeover.working["deprovisioning"].name in takeover.plan.stdout, takeover.plan.stderr
+def test_the_plan_foretells_which_machines_are_wiped_or_stopped(takeover):
+    impacts = {each["host"].partition("/")[2]: each["impact"] for each in takeover.plan["hosts"]}
+    assert {impacts[host.name] for host in (takeover.resting | takeover.aside).values()} == {"none"}
+    assert {name: impacts[host.name] for name, host in takeover.working.items()} == {
+        **dict.fromkeys(takeover.working, "wipe"),
+        **dict.fromkeys(("registering", "inspecting", "powering off before delete"), "stop"),
+        **dict.fromkeys(("preparing", "deleting"), "none"),
+    }
 
 
 def test_nothing_is_touched_while_bmo_runs(takeover):
@@ -183,3 +189,15 @@ def test_what_we_leave_is_what_bmo_expects(takeover):
     for plural in ("baremetalhosts", "secrets", "hardwaredata", "hostfirmwaresettings", "hostfirmwarecomponents"):
         for each in site.api.items(path(plural, site.namespace)):
             assert set(each["metadata"].get("finalizers", ())) <= known
+
+
+def test_we_stand_back_when_bmo_returns_and_the_guides_clean_up_disturbs_nothing(takeover):
+    site, host = takeover.site, takeover.site.provisioned().polled()
+    before = list(host.machine.writes)
+    bmo.renew_lease(site.api, 3600)
+    try:
+        eventually_sync(lambda: refusal(site.operators[1]) and site.fleet.open_sessions == 0)
+        host.annotate(dict.fromkeys((names.RECORD, names.GRANT, names.AGENT)))
+    finally:
+        bmo.renew_lease(site.api, 1)
+    assert host.polled().reaches("provisioned").machine.writes == before

@@ -47,6 +47,8 @@ class _Stream:
     """While a list is under way, what our writes have stored since it began."""
     listed_at: dict[str, int] = field(default_factory=dict)
     """For each bucket, the version of the list that brought it in."""
+    shut_out: bool = False
+    """Our rights in this one of several namespaces are gone, as when it was deleted. The others do not wait for it."""
 
 
 class Informer(Generic[T]):
@@ -98,19 +100,26 @@ class Informer(Generic[T]):
             began = time.monotonic()
             try:
                 await self._catch_up(stream)
-                if all(map(self._is_listed, self._streams.values())):
-                    self.synced.set()
+                stream.shut_out = False
+                self._note_progress()
                 await self._watch(stream)
             except Expired:
                 stream.cursor = 0
             except ApiError as error:
                 if delay == LAST_RETRY_SECONDS or error.code in (401, 403):
                     log.warning("cannot follow the API", resource=self._resource.plural, error=str(error))
+                if error.code == 403 and delay == LAST_RETRY_SECONDS and len(self._streams) > 1:
+                    stream.shut_out = True
+                    self._note_progress()
                 await asyncio.sleep(error.retry_after)
             if time.monotonic() - began > HEALTHY_WATCH_SECONDS:
                 delay = FIRST_RETRY_SECONDS
             await asyncio.sleep(delay * random.uniform(0.5, 1))
             delay = min(2 * delay, LAST_RETRY_SECONDS)
+
+    def _note_progress(self) -> None:
+        if all(stream.shut_out or self._is_listed(stream) for stream in self._streams.values()):
+            self.synced.set()
 
     async def _watch(self, stream: _Stream) -> None:
         since = stream.cursor

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -16,9 +17,12 @@ from metalshard.settings.core import CoreSettings
 
 log = structlog.get_logger()
 
+APPLY_CRDS = "shardctl crds --no-policies | kubectl apply -f -"
 BMO_LEASE = "metadata.name=baremetal-operator"
 LONG_AGO = timedelta(minutes=10)
 """More than any sane clock skew. A Lease that BMO left behind that long ago does not delay each of our starts."""
+LONGEST_LEASE_SECONDS = 180
+"""Anyone who may create a Lease chooses its duration. Real installations stay under this."""
 RECHECK_CRDS_SECONDS = 60
 
 
@@ -55,7 +59,7 @@ class Gate:
             return ""
         if lacks := await crds.lacking(self._client):
             more = f" (and {len(lacks) - 3} more)" if len(lacks) > 3 else ""
-            return f"{'; '.join(lacks[:3])}{more}. Apply this release's CRDs: shardctl crds | kubectl apply -f -"
+            return f"{'; '.join(lacks[:3])}{more}. Apply this release's CRDs: {APPLY_CRDS}"
         self._crds_due = now() + RECHECK_CRDS_SECONDS
         return ""
 
@@ -69,7 +73,7 @@ class Gate:
         if self._abandoned is None:
             self._abandoned = {(name, versions[name]) for name, lease in held.items() if _is_ancient(lease)}
         for name, lease in held.items():
-            if self._silence.of(name, now()) >= lease.spec.lease_duration_seconds:
+            if self._silence.of(name, now()) >= min(lease.spec.lease_duration_seconds, LONGEST_LEASE_SECONDS):
                 self._abandoned.add((name, versions[name]))
         self._abandoned &= versions.items()
         for name, _ in sorted(versions.items() - self._abandoned):
@@ -87,8 +91,11 @@ class Gate:
                 if error.code == 401 or not self._settings.namespaces:
                     raise
                 self._whole_cluster = False
-        namespaces = {self._client.namespace, *self._settings.namespaces}
-        return [lease for each in namespaces for lease in await self._client.list(LEASES, each, fields=BMO_LEASE)]
+        found = await self._client.list(LEASES, self._client.namespace, fields=BMO_LEASE)
+        for namespace in set(self._settings.namespaces) - {self._client.namespace}:
+            with suppress(Forbidden):  # It has been deleted, with our Role in it.
+                found += await self._client.list(LEASES, namespace, fields=BMO_LEASE)
+        return found
 
 
 def _is_ancient(lease: Lease) -> bool:

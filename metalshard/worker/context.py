@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from datetime import UTC, datetime
 from functools import singledispatch
 from typing import Any, Self, TypeVar, cast
 
@@ -9,6 +10,7 @@ from metalshard.crds import names
 from metalshard.crds.address import parse_address
 from metalshard.crds.host import BareMetalHost
 from metalshard.crds.meta import Key
+from metalshard.crds.status import HostStatus
 from metalshard.kube.client import Client
 from metalshard.kube.crds import CrdDeletion
 from metalshard.settings.operator import Settings
@@ -20,6 +22,7 @@ from metalshard.worker.lifecycle.steps import Action, Query
 from metalshard.worker.machine import Access
 from metalshard.worker.pacing import Lanes
 from metalshard.worker.redfish import Machine, Pool
+from metalshard.worker.redfish.login import REFUSED
 from metalshard.worker.shard import Shard
 from metalshard.worker.subscription_cache import SubscriptionCache
 
@@ -65,7 +68,7 @@ class Services:
 class Context:
     """One host's hold on its Secret and its BMC."""
 
-    __slots__ = ("_login", "_machine", "_secret", "_terms", "host", "services")
+    __slots__ = ("_inherited", "_login", "_machine", "_secret", "_terms", "host", "services")
 
     def __init__(self, services: Services, host: BareMetalHost) -> None:
         self.services = services
@@ -74,6 +77,7 @@ class Context:
         self._login: Login | None = None
         self._machine: Machine | None = None
         self._terms: object = None
+        self._inherited: HostStatus | None = host.status
 
     async def read_login(self) -> Login:
         """Read the Secret. `machine` uses this login until the next reading, so that a pass proves what it read."""
@@ -91,9 +95,14 @@ class Context:
         login = self._login or await self.read_login()
         terms = (self.host.spec.bmc, self.host.metadata.annotations.get(names.BMC_OPTIONS, ""), login)
         if self._machine is None or terms != self._terms:
-            access = _access(self.host, login)
-            await self._release_machine()
-            self._machine, self._terms = self.services.pool.machine(access), terms
+            old, new = self._machine, self.services.pool.machine(_access(self.host, login))
+            self._machine, self._terms = new, terms
+            if self._inherited:
+                _inherit(new, login, self._inherited)
+                self._inherited = None
+            if old:
+                await self.services.pool.release(old)
+            return new
         return self._machine
 
     async def release(self) -> None:
@@ -101,12 +110,17 @@ class Context:
         if self._secret:
             self.services.credentials.release(self._secret, self.host.metadata.key)
         self._secret = self._login = None
-        await self._release_machine()
-
-    async def _release_machine(self) -> None:
         machine, self._machine = self._machine, None
         if machine:
             await self.services.pool.release(machine)
+
+
+def _inherit(machine: Machine, login: Login, status: HostStatus) -> None:
+    """Tell the login how these credentials had fared when the host came to this worker."""
+    refused = REFUSED in status.error_message and status.tried_credentials.credentials_version in login.versions
+    since = (datetime.now(UTC) - status.last_updated).total_seconds() if refused and status.last_updated else None
+    proven = status.good_credentials.credentials_version in login.versions
+    machine.client.login.inherit(proven=proven, refused_seconds_ago=since)
 
 
 def _access(host: BareMetalHost, login: Login) -> Access:

@@ -1,6 +1,7 @@
 """The BMC Secrets that this worker's hosts use, and no others. Only a change of content wakes a host."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,8 +16,8 @@ from metalshard.kube.objects import Secret
 from metalshard.kube.resources import SECRET_METADATA, SECRETS
 from metalshard.worker.faults import Standing
 
-MISSING_SECONDS = 5.0
-"""A Secret that is created without Metal3's label sends no event, so a missing one is looked for this often."""
+FIRST_LOOK_SECONDS, LAST_LOOK_SECONDS = 1.0, 60.0
+"""A new Secret sends no event until the leader has labelled it, so a missing one is looked for, ever more rarely."""
 VERSIONS_KEPT = 16
 
 
@@ -39,6 +40,7 @@ class _Entry:
     announced: int = 0
     """The newest version that the watch has shown."""
     expires: float = 0.0
+    pause: float = 0.0
 
 
 class Credentials:
@@ -65,7 +67,7 @@ class Credentials:
         entry.users.add(user)
         await self._refresh(key, entry)
         if isinstance(entry.found, str):
-            raise Standing(entry.found, retry_after=MISSING_SECONDS)
+            raise Standing(entry.found, retry_after=entry.pause)
         return entry.found
 
     def release(self, key: Key, user: Key) -> None:
@@ -86,7 +88,10 @@ class Credentials:
                 secret = None
             entry.version = max(announced, int(secret.metadata.resource_version) if secret else 0)
             entry.found = found = _login(key, secret)
-            entry.expires = float("inf") if isinstance(found, Login) else time.monotonic() + MISSING_SECONDS - 1
+            entry.pause = (
+                0.0 if isinstance(found, Login) else min(2 * entry.pause or FIRST_LOOK_SECONDS, LAST_LOOK_SECONDS)
+            )
+            entry.expires = time.monotonic() + entry.pause if entry.pause else math.inf
             if isinstance(found, Login) and isinstance(before, Login) and found == before:
                 entry.found = replace(found, versions=(*before.versions, *found.versions)[-VERSIONS_KEPT:])
             elif before and found != before:

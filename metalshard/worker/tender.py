@@ -39,7 +39,7 @@ class Workshop:
 
 
 class Tender:
-    __slots__ = ("_alarm", "_changed_at", "_shop", "_survey", "_urgent", "executor", "held_up", "key")
+    __slots__ = ("_alarm", "_changed_at", "_shop", "_stalled", "_survey", "_urgent", "executor", "held_up", "key")
 
     def __init__(self, host: BareMetalHost, shop: Workshop) -> None:
         self.key = host.metadata.key
@@ -49,10 +49,12 @@ class Tender:
         self._shop = shop
         self._survey = Survey(self.executor.context)
         self._alarm: asyncio.Future[None] | None = None
-        self._urgent = False
+        self._urgent = self._stalled = False
         self._changed_at: float | None = None
 
     def wake(self, *, by_user: bool = False) -> None:
+        if self._stalled and not by_user:
+            return
         self.executor.stirred = True
         if by_user:
             self._changed_at = self._changed_at or time.monotonic()
@@ -60,23 +62,38 @@ class Tender:
         self._ring()
 
     async def run(self) -> None:
-        if self.executor.stirred or not looks_settled(self.executor.view(self._draft(self.executor.context.host), {})):
-            self.executor.stirred = True
-            self._changed_at = time.monotonic()
-        wait = SETTLED
+        wait: Wait | None = None
         try:
             while not self.executor.stopping:
-                await self._sleep(wait)
-                self._shop.busy.add(self)
-                wait = await self._pass()
-                self._shop.busy.discard(self)
-                self.held_up = wait is not SETTLED and wait.seconds is None
-                self._survey.after_pass(wait)
-                if wait.seconds == math.inf:
-                    await self.executor.context.release()
+                try:
+                    wait = await self._round(wait)
+                except Exception:
+                    metrics.PASS_ERRORS.inc()
+                    log.exception("a pass failed on a defect", host=str(self.key))
+                    wait = self._stall("the next try")
+        finally:
+            self._survey.stop()
+
+    async def _round(self, wait: Wait | None) -> Wait:
+        if wait is None and not looks_settled(self.executor.view(self._draft(self.executor.context.host), {})):
+            self.executor.stirred, self._changed_at = True, time.monotonic()
+        await self._sleep(wait or SETTLED)
+        self._stalled = False
+        self._shop.busy.add(self)
+        try:
+            wait = await self._pass()
         finally:
             self._shop.busy.discard(self)
-            self._survey.stop()
+        self.held_up = wait is not SETTLED and wait.seconds is None
+        self._survey.after_pass(wait)
+        if wait.seconds == math.inf:
+            await self.executor.context.release()
+        return wait
+
+    def _stall(self, reason: str) -> Wait:
+        """Wait for the next poll or the user. The failed pass's own writes must not bring on the next at once."""
+        self._stalled, self.executor.stirred = True, False
+        return Wait(reason)
 
     async def _pass(self) -> Wait:
         asked = time.monotonic()
@@ -94,10 +111,6 @@ class Tender:
                 return Wait("the cache to catch up", API_RETRY_SECONDS / 4)
             except ApiError as error:
                 return await self._api_failed(host, error)
-            except Exception:
-                metrics.PASS_ERRORS.inc()
-                log.exception("a pass failed on a defect", host=str(self.key))
-                return Wait("the next try")
         if wait is SETTLED or wait.failing:
             if wait is SETTLED and self._changed_at:
                 metrics.CONVERGENCE.observe(time.monotonic() - self._changed_at)
@@ -111,8 +124,10 @@ class Tender:
             return Wait("the API server", max(error.retry_after, API_RETRY_SECONDS) * random.uniform(1, 2))
         with suppress(ApiError):
             message = f"The API server refuses our update of this host: {error}"
-            await show_unusable(self._shop.services.client, host.metadata, message[:1000])
-        return Wait("a change that makes the host valid")
+            await show_unusable(
+                self._shop.services.client, self._shop.hosts.items.get(self.key, host).metadata, message[:1000]
+            )
+        return self._stall("a change that makes the host valid")
 
     def _draft(self, host: BareMetalHost) -> Draft:
         draft = Draft(host, self._shop.services.client, self._shop.hosts, self._shop.services.events)

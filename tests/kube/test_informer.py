@@ -4,7 +4,8 @@ import pytest
 
 from metalshard.crds.meta import Key, Object
 from metalshard.crds.names import BUCKET_LABEL
-from metalshard.kube.errors import Expired
+from metalshard.kube import informer as informers
+from metalshard.kube.errors import Expired, Forbidden
 from metalshard.kube.informer import BucketInformer, Informer, without_annotations
 from metalshard.kube.resources import CONFIG_MAPS, SECRET_METADATA, SECRETS
 from tests.support import eventually
@@ -91,3 +92,19 @@ async def test_buckets_come_and_go(client, namespace, run):
     await client.patch(CONFIG_MAPS, Key(namespace, "a"), labelled("a", 1))
     await client.patch(CONFIG_MAPS, Key(namespace, "c"), labelled("c", 0))
     await eventually(lambda: names(informer.items) == "ab")
+
+
+async def test_a_namespace_that_shuts_us_out_holds_up_no_other(client, namespace, run, monkeypatch):
+    pages = client.pages
+
+    def guarded(resource, where, *args, **options):
+        if where == "lost":
+            raise Forbidden("no Role", code=403)
+        return pages(resource, where, *args, **options)
+
+    monkeypatch.setattr(client, "pages", guarded)
+    monkeypatch.setattr(informers, "LAST_RETRY_SECONDS", 0.2)
+    await client.create(CONFIG_MAPS, namespace, {"metadata": {"name": "a"}})
+    informer = run(Informer(client, CONFIG_MAPS, ["lost", namespace], ignore))
+    await eventually(informer.synced.is_set)
+    assert names(informer.items) == "a"

@@ -44,3 +44,15 @@ def test_a_shutdown_under_way_is_not_sent_again_by_the_next_worker(cluster, tmp_
         site.operators[0].stop()
         site.start()
         assert host.polled(3).machine.resets == ["On", "GracefulShutdown"]
+
+
+def test_a_refused_password_is_not_tried_again_by_the_next_worker(cluster, tmp_path):
+    with Site.open(cluster, tmp_path, start=False) as site:
+        refused, sound = site.add(), site.add()
+        refused.machine.password = "another"
+        first = site.start()
+        refused.fails("registration error", "refused")
+        first.stop()
+        site.start()
+        sound.reaches("available").polled(3)
+        assert refused.machine.counters.failed_logins == 1

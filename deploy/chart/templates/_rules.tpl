@@ -8,8 +8,14 @@
   resources: [dataimages, hostupdatepolicies]
   verbs: [get, list, watch, patch, delete]
 - apiGroups: [metal3.io]
-  resources: [firmwareschemas, hardwaredata, hostfirmwarecomponents, hostfirmwaresettings, preprovisioningimages]
+  resources: [hostfirmwarecomponents, hostfirmwaresettings]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [metal3.io]
+  resources: [hardwaredata, preprovisioningimages]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [metal3.io]
+  resources: [firmwareschemas]
+  verbs: [get, create]
 - apiGroups: [metal3.io]
   resources:
     - baremetalhosts/status
@@ -19,10 +25,6 @@
     - hostfirmwaresettings/status
     - preprovisioningimages/status
   verbs: [patch]
-# And this, of whoever makes a host the controlling owner of something.
-- apiGroups: [metal3.io]
-  resources: [baremetalhosts/finalizers]
-  verbs: [update]
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, patch, delete]

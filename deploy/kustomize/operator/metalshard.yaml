@@ -73,11 +73,8 @@ rules:
 - apiGroups:
   - metal3.io
   resources:
-  - firmwareschemas
-  - hardwaredata
   - hostfirmwarecomponents
   - hostfirmwaresettings
-  - preprovisioningimages
   verbs:
   - get
   - list
@@ -85,6 +82,24 @@ rules:
   - create
   - patch
   - delete
+- apiGroups:
+  - metal3.io
+  resources:
+  - hardwaredata
+  - preprovisioningimages
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+- apiGroups:
+  - metal3.io
+  resources:
+  - firmwareschemas
+  verbs:
+  - get
+  - create
 - apiGroups:
   - metal3.io
   resources:
@@ -96,12 +111,6 @@ rules:
   - preprovisioningimages/status
   verbs:
   - patch
-- apiGroups:
-  - metal3.io
-  resources:
-  - baremetalhosts/finalizers
-  verbs:
-  - update
 - apiGroups:
   - ''
   resources:

@@ -61,7 +61,7 @@ class Client:
 
     def __init__(self, bmc: Bmc, access: Access, user_agent: str, fence: Fence) -> None:
         self.bmc = bmc
-        self._login = Login(bmc, access, user_agent)
+        self.login = Login(bmc, access, user_agent)
         self._fence = fence
 
     @contextmanager
@@ -78,7 +78,7 @@ class Client:
             _BUDGET.reset(token)
 
     async def close(self) -> None:
-        await self._login.close()
+        await self.login.close()
 
     async def request(
         self,
@@ -98,7 +98,7 @@ class Client:
             if monotonic() > budget.deadline:
                 raise self.passing(f"took more than {OPERATION_SECONDS} s over one operation; restart the BMC")
             fence = None if method == "GET" else self._fence
-            reply = await self._login.send(method, path, body, headers or {}, fence, limit)
+            reply = await self.login.send(method, path, body, headers or {}, fence, limit)
         if limit <= MAX_REPLY:
             budget.size -= len(reply.body)
         if reply.ok and method != "GET":
@@ -106,7 +106,7 @@ class Client:
         return reply
 
     def fault(self, refusal: Reply) -> Fault:
-        return self._login.fault(refusal)
+        return self.login.fault(refusal)
 
     def passing(self, what: str, method: str = "GET") -> Passing:
         return Passing(f"BMC {self.bmc.name} {what}", retry_after=self.bmc.backoff(method).fail())

@@ -40,6 +40,16 @@ class Lockout:
         ends = [self._refusals[-count] + window for count, window in quotas if len(self._refusals) >= count]
         return max([now, *ends]) - now
 
+    def inherit(self, digest: bytes, now: float, *, proven: bool, refused_at: float | None) -> None:
+        """Take over what an earlier worker knew, or each handover would be one more try."""
+        if digest in self._passwords:
+            return
+        if refused_at is not None:
+            due = refused_at + (0 if proven else self.lockout_seconds)
+            self._passwords[digest] = _Password(paused_until=max(due, now + self.relogin_seconds))
+        elif proven:
+            self._passwords[digest] = _Password(PROVEN_TRIES, proven=True)
+
     def accepted(self, digest: bytes) -> None:
         self._passwords[digest] = _Password(PROVEN_TRIES, proven=True)
         self._refusals.clear()  # As the BMC clears its own count.

@@ -23,6 +23,9 @@ LOGOUT_SECONDS = 5.0
 FULL_SECONDS = 600.0
 """How long Basic authentication stands in after the BMC had no free login."""
 
+REFUSED = "refused the username and password"
+"""In the message by which a later worker knows of a refusal."""
+
 _FULL = ("SessionLimitExceeded", "RAC0218", "CreateLimitReachedForResource", "maximum number of")
 
 
@@ -61,6 +64,11 @@ class Login:
                 return reply
             token.rejected = True
         raise self._refused()
+
+    def inherit(self, *, proven: bool, refused_seconds_ago: float | None) -> None:
+        now = monotonic()
+        refused_at = None if refused_seconds_ago is None else now - refused_seconds_ago
+        self._account.lockout.inherit(self._digest, now, proven=proven, refused_at=refused_at)
 
     def fault(self, reply: Reply) -> Fault:
         """Return the fault that a refusal amounts to, and back off if it may pass."""
@@ -196,7 +204,7 @@ class Login:
 
     def _denied(self, pause: float) -> Denied:
         return Denied(
-            f"BMC {self._bmc.name} refused the username and password; correct the BMC Secret. Until it changes, "
+            f"BMC {self._bmc.name} {REFUSED}; correct the BMC Secret. Until it changes, "
             "tries are spaced out so that the account is not locked",
             retry_after=pause,
         )

@@ -181,6 +181,18 @@ def test_new_hosts_use_the_manifests_secrets_and_duplicates_are_refused(plan, le
     assert actions(entries["copy"]) == actions(entries["second"]) == []
 
 
+def test_a_manifest_cannot_send_a_stored_password_elsewhere(plan, left_by_bmo, threaded_fleet):
+    left_by_bmo("a", "available", on=False)
+    elsewhere = threaded_fleet.add()
+    documents = [
+        host("a", elsewhere.address()),
+        host("b", threaded_fleet.add().address(), bmc={"credentialsName": "a-bmc"}),
+        {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a-bmc"}, "stringData": {"username": "admin"}},
+    ]
+    assert plan("-f", "-", input=yaml.safe_dump_all(documents)).keys() == {"a", "b"}
+    assert not any(machine.requests for machine in threaded_fleet.machines)
+
+
 def test_macs_and_dates_without_quotes_are_text(plan):
     text = yaml.safe_dump(host("a", mac="52:54:00:12:34:56", description="2026-01-01")).replace("'", "")
     assert plan("-f", "-", input=text)["a"]["nextStates"] == ["unmanaged"]

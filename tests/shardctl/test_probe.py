@@ -24,6 +24,7 @@ def test_the_manifest_is_ready_and_the_machine_untouched(probe, threaded_fleet, 
     assert secret["stringData"]["password"] == machine.password
     assert host["spec"] == {
         "online": True,
+        "externallyProvisioned": True,
         "bmc": {"address": machine.address(), "credentialsName": secret["metadata"]["name"]},
         "bootMACAddress": machine.mac,
     }

@@ -134,22 +134,23 @@ def test_freeze_names_a_worker_that_does_not_confirm(shardctl, api, namespace, k
     assert "pod-9/worker-0" in run.err
 
 
-def test_freeze_says_so_when_no_worker_is_there(shardctl, namespace, kubeconfig):
-    assert "No worker runs" in shardctl("freeze", "--kubeconfig", kubeconfig, "--operator-namespace", namespace).out
-
-
 def test_the_installation_is_found_and_unreported_hosts_are_owned_up_to(shardctl, start_cluster, monkeypatch):
     monkeypatch.setattr(overview, "LISTED_UP_TO", 0)
     cluster = start_cluster()
     ctl = "--kubeconfig", cluster.kubeconfig
     assert "--operator-namespace" in shardctl(*ctl, "freeze", code=1).err
+    assert "will be frozen" in shardctl(*ctl, "freeze", "--operator-namespace", "default").out
+    cluster.api.create(path("baremetalhosts", "default"), host("a"))
+    assert shardctl(*ctl, "explain", "a", "-o", "json").json["worker"] == "unknown"
 
     dead_worker(cluster.api, "kube-public")
-    for name in "abc":
+    for name in "bc":
         cluster.api.create(path("baremetalhosts", "default"), host(name))
     seen = shardctl(*ctl, "status", "-o", "json").json
     assert (seen["operatorNamespace"], seen["hosts"], seen["uncounted"]) == ("kube-public", 3, 3)
     assert all(words in " ".join(seen["warnings"]) for words in ("no leader", "256 of 256", "silent", "3 hosts"))
+
+    assert "kube-public are NOT frozen" in shardctl(*ctl, "freeze", "--operator-namespace", "default", code=1).err
 
     dead_worker(cluster.api, "kube-system")
     assert "kube-public, kube-system" in shardctl(*ctl, "thaw", code=2).err

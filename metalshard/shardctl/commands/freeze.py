@@ -50,6 +50,8 @@ def command(
             raise click.ClickException("The fleet was thawed meanwhile")
         if workers := await leases.workers(client, namespace):
             click.echo(f"Frozen: confirmed by {counted(len(workers), 'worker')}")
+        elif (other := await installation.find(client, None)) and other.workers:
+            raise click.ClickException(f"No worker runs in {namespace}. Those in {other.namespace} are NOT frozen")
         else:
             click.echo(f"No worker runs in {namespace}. Any that starts there will be frozen")
 

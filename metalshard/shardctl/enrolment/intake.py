@@ -1,6 +1,5 @@
 """From rows to objects. Every row is checked against the others, the cluster and its BMC before the first write."""
 
-import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ import msgspec
 from metalshard.crds.address import normalise_mac
 from metalshard.crds.host import BareMetalHost
 from metalshard.crds.meta import Key
-from metalshard.kube.client import Client
+from metalshard.kube.client import Client, Unreadable
 from metalshard.kube.errors import ApiError
 from metalshard.kube.objects import Secret
 from metalshard.kube.resources import HOSTS, SECRETS
@@ -38,12 +37,16 @@ class Existing:
 
     hosts: dict[Key, BareMetalHost] = field(default_factory=dict)
     secrets: dict[Key, Secret] = field(default_factory=dict)
+    unreadable: set[Key] = field(default_factory=set)
 
     async def read(self, client: Client, sheet: Sheet) -> None:
         for namespace in {row.namespace for row in sheet.rows.values()}:
-            hosts, secrets = await asyncio.gather(client.list(HOSTS, namespace), client.list(SECRETS, namespace))
-            self.hosts |= {host.metadata.key: host for host in hosts}
-            self.secrets |= {secret.metadata.key: secret for secret in secrets}
+            for host in [host async for page in client.pages(HOSTS, namespace) for host in page.items]:
+                if isinstance(host, Unreadable):
+                    self.unreadable.add(host.metadata.key)
+                else:
+                    self.hosts[host.metadata.key] = host
+            self.secrets |= {secret.metadata.key: secret for secret in await client.list(SECRETS, namespace)}
 
     def host(self, row: Entrant) -> BareMetalHost | None:
         return self.hosts.get(Key(row.namespace, row.name))
@@ -63,6 +66,8 @@ def compare(sheet: Sheet, existing: Existing, *, update_logins: bool) -> None:
     for number, row in sheet.rows.items():
         if (earlier := first.setdefault(Key(row.namespace, row.name), number)) != number:
             sheet.problems.append(Problem(number, "name", f"is the same as in row {earlier}"))
+        if Key(row.namespace, row.name) in existing.unreadable:
+            sheet.problems.append(Problem(number, "name", "is that of a host that exists and cannot be read"))
         if host := existing.host(row):
             sheet.problems += (Problem(number, *difference) for difference in _differences(row, host))
             kept.update(_other_fields(row, host))

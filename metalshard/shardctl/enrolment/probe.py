@@ -21,6 +21,10 @@ from metalshard.worker.redfish.metrics import vendor_of
 from metalshard.worker.redfish.tls import client_context
 
 HANDSHAKE_SECONDS = 10
+_RUNNING = (
+    "the machine is on, so the manifest has externallyProvisioned, which leaves what it runs alone. "
+    "Remove that to have it inspected, which may reboot it"
+)
 
 
 class Check(msgspec.Struct):
@@ -52,6 +56,8 @@ class Probe:
             await self._step("Boot", self._boot(machine), vital=False)
             await self._step("Secure Boot", self._secure_boot(machine), vital=False)
             await self._step("Media", self._media(machine), vital=False)
+            if self.entrant.spec["online"]:
+                self._add(Check("Power", "warning", _RUNNING))
             return await self._step("Manifest", self._manifest())
 
     async def _step(self, name: str, work: Awaitable[str], *, vital: bool = True) -> bool:
@@ -59,9 +65,12 @@ class Probe:
             check = Check(name, "ok", await work)
         except Fault as fault:
             check = Check(name, "failed" if vital else "warning", str(fault))
+        self._add(check)
+        return check.result == "ok"
+
+    def _add(self, check: Check) -> None:
         self.checks.append(check)
         self.tell(check)
-        return check.result == "ok"
 
     async def _tls(self) -> str:
         address = self.entrant.address
@@ -112,8 +121,9 @@ class Probe:
         address = replace(self.entrant.address, path=machine.path)
         if self.choose_driver and vendor_of(system.manufacturer) == "dell":
             address = replace(address, driver="idrac-virtualmedia")
-        # The manifest leaves the power as it is.
-        self.entrant = replace(self.entrant, address=address, spec={"online": system.power is not Power.OFF})
+        # The manifest leaves the machine as it is.
+        spec = {"online": False} if system.power is Power.OFF else {"online": True, "externallyProvisioned": True}
+        self.entrant = replace(self.entrant, address=address, spec=spec)
         health = f", health {system.health.value}" if system.health else ""
         return f"{system.manufacturer} {system.model}, BIOS {system.bios_version}, power {system.power.value}{health}"
 

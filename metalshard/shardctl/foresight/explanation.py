@@ -72,6 +72,8 @@ async def make(client: Client, outlook: Outlook, key: Key) -> Explanation:
     ours = not managed or key.namespace in managed
     owner = outlook.found.owner_of(bucket) if outlook.found and ours else None
     worker = owner.spec.holder_identity if owner and not installation.is_silent(owner) else ""
+    if outlook.found is None:
+        worker = "unknown"
     return Explanation(
         host=str(key),
         state=status.provisioning.state,
@@ -120,6 +122,8 @@ def _next_retry(host: BareMetalHost, result: Forecast, outlook: Outlook) -> str:
 def _advice(host: BareMetalHost, result: Forecast, outlook: Outlook, *, tended: bool) -> Iterator[str]:
     key, status, annotations = host.metadata.key, host.status, host.metadata.annotations
     target = f"-n {key.namespace} bmh {key.name}"
+    if outlook.found is None:
+        yield f"{installation.NOT_FOUND}, so check that one is running"
     if not tended:
         yield "No live worker has this host. `shardctl status` shows the workers"
     if outlook.found and outlook.found.freeze.frozen:

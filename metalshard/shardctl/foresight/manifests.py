@@ -41,6 +41,11 @@ class Manifest:
     key: Key
     body: Json
 
+    @property
+    def sets_password(self) -> bool:
+        parts = (self.body.get(part) for part in ("data", "stringData"))
+        return self.resource is SECRETS and any(isinstance(part, dict) and part.get("password") for part in parts)
+
 
 class _Loader(yaml.CSafeLoader):
     """Like kubectl, takes a MAC such as 52:54:00:12:34:56 for text and not for a number in base 60, and dates too."""
@@ -71,7 +76,7 @@ def read(paths: Sequence[Path], namespace: str) -> list[Manifest]:
     files = [
         file
         for path in paths
-        for file in (sorted(each for each in path.rglob("*") if each.suffix in _SUFFIXES) if path.is_dir() else [path])
+        for file in (sorted(each for each in path.iterdir() if each.suffix in _SUFFIXES) if path.is_dir() else [path])
     ]
     found = (each for file in files for document in _documents(file) for each in _parse(str(file), document, namespace))
     return list({(each.resource.plural, each.key): each for each in found}.values())

@@ -1,7 +1,7 @@
 """Forecasts for hosts, with the installed operator's settings where there is one."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from metalshard.crds.host import BareMetalHost
 from metalshard.crds.meta import Key
+from metalshard.kube.errors import ApiError
 from metalshard.kube.freeze import Freeze
 from metalshard.settings.agent import AgentSettings
 from metalshard.settings.bmc import BmcSettings
@@ -17,7 +18,7 @@ from metalshard.shardctl.foresight.snapshot import Snapshot
 from metalshard.shardctl.installation import Installation
 from metalshard.shardctl.output import each
 from metalshard.worker.context import Context, Services
-from metalshard.worker.forecast import Forecast, Premises, forecast
+from metalshard.worker.forecast import Effect, Forecast, Premises, forecast
 from metalshard.worker.lifecycle.steps import Impact
 from metalshard.worker.shard import Shard
 
@@ -80,7 +81,11 @@ class Outlook:
         return lines
 
     async def of(
-        self, hosts: Sequence[BareMetalHost], cluster: Snapshot, refusals: Mapping[Key, str]
+        self,
+        hosts: Sequence[BareMetalHost],
+        cluster: Snapshot,
+        refusals: Mapping[Key, str],
+        unasked: Container[Key] = (),
     ) -> list[Forecast]:
         brake = self.found.freeze if self.found else Freeze()
         closed = Shard(lambda: "this is only a forecast", identity="shardctl")
@@ -93,9 +98,15 @@ class Outlook:
                 refusal=refusals.get(key),
                 frozen=brake.frozen,
                 frozen_seconds=brake.seconds(time.time()),
-                offline=self.offline,
+                offline=self.offline or key in unasked,
             )
-            return await forecast(Context(services, host), premises)
+            try:
+                return await forecast(Context(services, host), premises)
+            except ApiError:
+                raise
+            except Exception as defect:  # It must neither end the plan nor pass for harmless.
+                what = f"perhaps anything: its forecast failed on a defect ({type(defect).__name__})"
+                return Forecast(effects=[Effect(what, Impact.DESTROY, host.status.provisioning.state)])
 
         async with Services(self.settings, cluster, closed, lambda _: None) as services:
             return await each("Looking ahead", hosts, one, BMCS_AT_ONCE)

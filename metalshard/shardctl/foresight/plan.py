@@ -75,6 +75,12 @@ async def make(client: Client, outlook: Outlook, namespace: str | None, selector
             else:
                 hosts[host.metadata.key] = host
     changed = await each("Reading live objects", given, lambda one: manifests.applied(client, one), READS_AT_ONCE)
+    unasked = _redirected(hosts, changed, given)
+    if unasked and not outlook.offline:
+        basis.append(
+            f"No BMC was asked for {counted(len(unasked), 'host')} with a new spec.bmc and no password in the "
+            "manifests: a stored one goes only where the cluster already sends it"
+        )
     for manifest, item in zip(given, changed, strict=True):
         cluster.put(manifest.resource, item)
         if isinstance(item, BareMetalHost):
@@ -87,7 +93,7 @@ async def make(client: Client, outlook: Outlook, namespace: str | None, selector
         except Forbidden:
             basis.append("You may not list all hosts, so another that names the same machine may be missed")
     subjects = _affected(hosts, changed) if files else list(hosts.values())
-    forecasts = await outlook.of(subjects, cluster, verdicts.refusals(fleet))
+    forecasts = await outlook.of(subjects, cluster, verdicts.refusals(fleet), unasked)
     entries += map(_entry, subjects, forecasts)
 
     order = list(IMPACTS.values())
@@ -101,6 +107,21 @@ async def _hosts(client: Client, namespace: str | None, selector: str) -> list[B
         return [host async for page in client.pages(HOSTS, namespace, selector) for host in page.items]
     except NotFound:  # Nothing is installed yet, not even the CRD.
         return []
+
+
+def _redirected(
+    live: dict[Key, BareMetalHost], changed: Sequence[Object], given: Sequence[manifests.Manifest]
+) -> set[Key]:
+    """Find the hosts by which a manifest, perhaps unreviewed, would send a stored password somewhere new."""
+    own_logins = {each.key for each in given if each.sets_password}
+    return {
+        host.metadata.key
+        for host in changed
+        if isinstance(host, BareMetalHost)
+        and host.spec.bmc
+        and host.spec.bmc != live.get(host.metadata.key, BareMetalHost()).spec.bmc
+        and Key(host.metadata.namespace, host.spec.bmc.credentials_name) not in own_logins
+    }
 
 
 def _affected(hosts: dict[Key, BareMetalHost], changed: Sequence[Object]) -> list[BareMetalHost]:

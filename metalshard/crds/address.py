@@ -110,7 +110,7 @@ def parse_address(address: str) -> BmcAddress:
         shown = redact(address)
         # In `user:password@host`, what looks like a scheme is the user's name.
         raise ValueError(f"Unknown BMC type '{scheme if shown.lower().startswith(scheme) else ''}' for address {shown}")
-    if "@" in address[parts.end("endpoint") :] and ":" in parts["endpoint"]:
+    if "@" in address[parts.end("endpoint") :] and ":" in address[parts.end("scheme") + 1 : parts.end("endpoint")]:
         # A password with a slash in it would be taken for a port and a path.
         raise ValueError(f"BMC address {redact(address)} is invalid: move the user name and password to the Secret")
     if not address.isprintable():

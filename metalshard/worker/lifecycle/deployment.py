@@ -183,8 +183,8 @@ def _tear_down(view: View) -> Step | None:
     # Off first: an OS that runs from the ISO must not have it pulled away.
     step = (
         (None if stays_on else power.switch_off(view, hard=True))
-        or dataimage.dismiss(view)
         or booting.withdraw_iso(view, image.url if image else "")
+        or dataimage.dismiss(view)
         or booting.set_secure_boot(view, enabled=False)
     )
     done = replace(view.record, torn_down=True, clean=False, agent=None)

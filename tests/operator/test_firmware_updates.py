@@ -3,8 +3,9 @@
 import pytest
 
 from metalshard.bench.sim.bmc import serve
-from metalshard.bench.sim.messages import Raw
+from metalshard.bench.sim.messages import Raw, Refusal
 from metalshard.bench.sim.routes.bios import attributes
+from metalshard.crds import names
 from tests.operator.firmware_site import (
     COMPONENTS,
     POLICIES,
@@ -13,6 +14,7 @@ from tests.operator.firmware_site import (
     ask_settings,
     ask_updates,
     create,
+    filled,
     flashes,
     image,
     judged,
@@ -112,6 +114,43 @@ def test_an_unknown_component_is_named_and_nothing_is_flashed(site):
     assert not host.polled().machine.writes
 
 
+def test_a_nic_that_is_listed_only_while_the_machine_is_on_is_flashed_in_setup(site):
+    def hide(request):
+        if request.path.rstrip("/").endswith("NetworkAdapters") and request.machine.power != "On":
+            raise Refusal(404, "ResourceMissingAtURI")
+
+    host = site.available(online=True).shows(poweredOn=True)
+    machine = filled(host).machine
+    machine.interceptors.append(hide)
+    ask_updates(host, {"bios": "bios-2.0", "nic:NIC1": "nic-NIC1-3.0"})
+    judged(host, COMPONENTS, changed=False)
+    host.reaches("available", poweredOn=True).until(lambda: len(machine.boots) >= 5)
+
+    assert flashes(machine) == [image("nic-NIC1-3.0"), image("bios-2.0")]
+    assert (versions(host)["nic:NIC1"], media(host.polled().machine)[1:-1]) == ("3.0", ["setup"] * 3)
+
+
+def test_an_image_is_not_flashed_again_for_an_object_or_a_host_that_is_made_anew(site):
+    host = site.available()
+    updates = ask_updates(host, {"bios": "bios-2.0"})
+    judged(host, COMPONENTS, changed=False)
+    host.reaches("available")
+
+    def renew_components():
+        site.api.delete(host.companion(COMPONENTS))
+        ask_updates(host, {"bios": "bios-2.0"})
+        judged(host, COMPONENTS, changed=False)
+        host.reaches("available").polled()
+        assert (status(host, COMPONENTS)["updates"], len(flashes(host.machine))) == (updates, 1)
+
+    renew_components()
+    old = host.get()
+    host.annotate({names.DELETE_FOR_MOVE: ""}).delete().gone()
+    metadata = {"name": host.name, "annotations": old["metadata"]["annotations"]}
+    site.api.create(host.path.rpartition("/")[0], old | {"metadata": metadata, "status": {}})
+    renew_components()
+
+
 def test_a_deletion_waits_for_the_flash(site):
     host = site.available(site.fleet.add(holds_flashes=True))
     ask_updates(host, {"bios": "bios-2.0"})
@@ -207,9 +246,16 @@ def test_the_limit_holds_a_bad_image_back_and_a_dead_worker_repeats_no_flash(clu
         ask_updates(second, {"bios": "bios-2.0"})
         second.shows(operationalStatus="delayed")
 
+        deployed = serviceable(site)
+        ask_updates(deployed, {"bios": "bios-2.0"})
+        deployed.annotate(REBOOT).told("FirmwareUpdateDeferred", "Warning")
+        at_rest(deployed.until(lambda: len(deployed.machine.boots) == 2))
+        assert not flashes(deployed.machine)
+
         first.machine.quirks.holds_flashes = False
         first.fails("preparation error", "bios").polled(3)
         assert (len(flashes(first.machine)), second.machine.writes) == (1, [])
         ask_updates(first, {})
         judged(second, COMPONENTS, changed=False)
         second.reaches("available", operationalStatus="OK")
+        judged(deployed.annotate(REBOOT), COMPONENTS, changed=False)

@@ -29,8 +29,10 @@ from metalshard.kube.resources import FIRMWARE_COMPONENTS, FIRMWARE_SCHEMAS, FIR
 from metalshard.worker.companions import metadata_for
 from metalshard.worker.context import Context, Services
 from metalshard.worker.firmware.values import Bios
+from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.firmware import components, settings, verdicts
 from metalshard.worker.lifecycle.firmware.operations import Flashed
+from metalshard.worker.lifecycle.record import read_record
 from metalshard.worker.lifecycle.steps import Event
 from metalshard.worker.redfish.bios import Registries, read_bios
 from metalshard.worker.redfish.updates import read_installed
@@ -60,7 +62,7 @@ class Publisher:
         bios = await self.bios(context)
         status, problems = settings.judge(item, bios, await self._schema(key.namespace, bios), _now())
         before = verdicts.summarise(item)
-        if (before.digest, before.status) == (verdicts.digest(status.settings), replace(status, settings={})):
+        if (before.digest, before.status) == (digest(status.settings), replace(status, settings={})):
             return
         if item is before:  # Only a summary, and the patch has to name the settings that are gone.
             item = await self._live(FIRMWARE_SETTINGS, key)
@@ -77,7 +79,8 @@ class Publisher:
         if item is None and not installed.versions:
             return
         item = item or await self._create(FIRMWARE_COMPONENTS, context, background)
-        status, problems = components.judge(item, installed, flashed, _now())
+        record = read_record(context.host.metadata)
+        status, problems = components.judge(item, installed, flashed, _now(), record.flashed if record else ())
         if status != item.status:
             await self._write(FIRMWARE_COMPONENTS, item, status, background)
             self._tell(context, item, problems)

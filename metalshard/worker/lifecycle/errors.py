@@ -48,14 +48,19 @@ def blaming(error_type: ErrorType) -> Iterator[None]:
         raise Blamed(fault, error_type) from None
 
 
+def patience_left(view: View, fault: Fault) -> float:
+    """Return the seconds for which a fault is still retried unseen."""
+    patience = SELF_TEST_SECONDS if isinstance(fault, Busy) else view.settings.lifecycle.patience_seconds
+    return max(patience - view.failing_for, 0.0) if isinstance(fault, Passing) else 0.0
+
+
 def respond(view: View, fault: Fault, error_type: ErrorType | None = None) -> Step:
     settings = view.settings.lifecycle
     message = str(fault)[:LONGEST_MESSAGE]
-    patience = SELF_TEST_SECONDS if isinstance(fault, Busy) else settings.patience_seconds
     # No pause outlasts a poll, so that `poweredOn` stays current. The Redfish client keeps longer ones by itself.
     pause = min(fault.retry_after or max(1.0, view.failing_for / 2), settings.poll_seconds)
-    if isinstance(fault, Passing) and view.failing_for < patience:
-        return Wait(message, min(pause, max(patience - view.failing_for, 0.1)), failing=True)
+    if left := patience_left(view, fault):
+        return Wait(message, min(pause, max(left, 0.1)), failing=True)
     if view.deleted:
         pause = settings.retry_seconds * 2 ** min(max(view.status.error_count, 0), DELETION_TRIES)
         if _leaves_data(view) and not isinstance(fault, Unsupported):

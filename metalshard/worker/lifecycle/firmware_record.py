@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from metalshard.crds.meta import Model, Time
 
 
@@ -20,8 +22,16 @@ class Flash(Model, frozen=True, kw_only=True):
     seen: Time | None = None
     """Since when an updated BMC has shown its new version at every look."""
     failure: str = ""
-    refused: bool = False
-    """The BMC did not take it, so its failure says nothing of the image."""
+    harmless: bool = False
+    """It was never taken, or left the version as it was with no complaint, so it is no threat to other machines."""
+
+
+class Receipt(Model, frozen=True, kw_only=True):
+    """The version that an image installed. It outlives the HostFirmwareComponents' status, which a move drops."""
+
+    component: str
+    image: str
+    version: str
 
 
 class Failure(Model, frozen=True, kw_only=True):
@@ -36,6 +46,12 @@ class FirmwareRecord(Model, frozen=True, kw_only=True):
     """Staged, and not yet read back."""
     setup: bool = False
     """The boot override may point at BIOS setup."""
+    awake: Time | None = None
+    """When the machine was started so that its BMC would list its NICs."""
+    asked: Time | None = None
+    """Since when a deployed host's start has waited for the leader's answer."""
+    deferred: bool = False
+    """That start goes ahead without the updates, for want of a permit."""
     ready: bool = False
     """All is staged on a deployed host, which may now be started."""
     started: Time | None = None
@@ -52,3 +68,12 @@ class FirmwareRecord(Model, frozen=True, kw_only=True):
     def in_hand(self) -> bool:
         """Whether something has been begun and has neither succeeded nor failed."""
         return bool(self.unjudged or self.settings or self.setup or self.ready or self.started)
+
+
+def inherited(work: FirmwareRecord | None) -> FirmwareRecord | None:
+    """Return what a moved or restored host keeps: that these images are not to be sent again."""
+    if work is None or not work.flashes:
+        return None
+    unknown = "The update of {} was under way when the host was moved or backed up. Check its version, and remove it"
+    flashes = (replace(each, failure=each.failure or unknown.format(each.component)) for each in work.flashes)
+    return FirmwareRecord(flashes=tuple(flashes))

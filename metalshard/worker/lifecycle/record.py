@@ -9,7 +9,7 @@ from metalshard.crds import names
 from metalshard.crds.grant import Asking
 from metalshard.crds.meta import Model, ObjectMeta, Time
 from metalshard.worker.agent.values import AgentRecord, Setback
-from metalshard.worker.lifecycle.firmware_record import FirmwareRecord
+from metalshard.worker.lifecycle.firmware_record import FirmwareRecord, Receipt, inherited
 from metalshard.worker.machine import Reset
 
 
@@ -83,7 +83,7 @@ class Attachment(Model, frozen=True, kw_only=True):
 
 class Record(Asking, frozen=True, kw_only=True):
     in_use: bool = False
-    """The machine was deployed or adopted. The one field that is believed of a copy, since it only holds back."""
+    """The machine was deployed or adopted."""
     clean: bool = False
     """The disks have been cleaned, and not used since."""
     power: PowerRequest | None = None
@@ -100,6 +100,8 @@ class Record(Asking, frozen=True, kw_only=True):
     stale_arrays: bool = False
     """The software RAID arrays have been deployed on, or half rebuilt."""
     firmware: FirmwareRecord | None = None
+    flashed: tuple[Receipt, ...] = ()
+    """The last image that each component took."""
     raid: RaidWork | None = None
     data_image: Attachment | None = None
     subscribing: Time | None = None
@@ -117,7 +119,11 @@ def read_record(metadata: ObjectMeta) -> Record | None:
         record = _DECODER.decode(metadata.annotations[names.RECORD])
     except (msgspec.DecodeError, RecursionError):
         return None
-    return record if record.uid == metadata.uid else Record(v=1, uid=metadata.uid, in_use=record.in_use)
+    if record.uid == metadata.uid:
+        return record
+    # Of a copy, only what holds back is believed.
+    work = inherited(record.firmware)
+    return Record(v=1, uid=metadata.uid, in_use=record.in_use, firmware=work, flashed=record.flashed)
 
 
 def write_record(record: Record) -> str | None:

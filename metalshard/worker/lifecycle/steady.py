@@ -21,7 +21,7 @@ from metalshard.worker.lifecycle import (
 )
 from metalshard.worker.lifecycle.annotations import Reboot
 from metalshard.worker.lifecycle.errors import Blamed, blaming
-from metalshard.worker.lifecycle.firmware import servicing
+from metalshard.worker.lifecycle.firmware import flashing, servicing
 from metalshard.worker.lifecycle.operations import ReadSystem
 from metalshard.worker.lifecycle.states import DEPLOYED
 from metalshard.worker.lifecycle.status import enter, rest
@@ -33,11 +33,12 @@ SETTLED = Wait("a change: the machine is as its spec asks")
 
 
 def available(view: View) -> Step:
+    if step := deployment.forget_last(view):
+        return step
     if view.spec.externally_provisioned:
         return agent.dismiss(view) or enter(view, State.EXTERNALLY_PROVISIONED)
     if step := (
-        deployment.forget_last(view)
-        or permits.withdraw(view, Permit.TAKEDOWN)
+        permits.withdraw(view, Permit.TAKEDOWN)
         or deployment.forget_other_failures(view)
         or inspection.again_if_asked(view)
     ):
@@ -57,7 +58,7 @@ def available(view: View) -> Step:
 
 
 def provisioned(view: View) -> Step:
-    if view.spec.externally_provisioned and not view.deleted:
+    if view.spec.externally_provisioned:
         return enter(view, State.EXTERNALLY_PROVISIONED)
     if view.deleted or deployment.outdated(view):
         return _check_successor(view) or _await_takedown(view) or deployment.end(view)
@@ -96,6 +97,8 @@ def _await_takedown(view: View) -> Step | None:
     if not (step := permits.clear_for_takedown(view)):
         return None
     reboots = annotations.reboots(view.annotations)
+    if forget := _forget_served(view, reboots.requests):
+        return forget
     if reboots.requests:
         return _reboot(view, reboots.requests) or step
     withheld = isinstance(step, Wait) and view.grant is not None and bool(view.grant.withheld)
@@ -117,8 +120,7 @@ def _keep_power(view: View) -> Step | None:
         raise Standing("; ".join(problems))
     reboots = annotations.reboots(view.annotations)
     requests = {key: each for key, each in reboots.requests.items() if each.force or view.state in DEPLOYED}
-    served = tuple(key for key in view.record.restarted_for if key in requests)
-    if step := view.remember(restarted_for=served):
+    if step := _forget_served(view, requests):
         return step
     if requests:
         step = _reboot(view, requests)
@@ -129,6 +131,11 @@ def _keep_power(view: View) -> Step | None:
     if reboots.problem and not step:
         raise Standing(reboots.problem)
     return step
+
+
+def _forget_served(view: View, requests: Mapping[str, Reboot]) -> Step | None:
+    """An annotation that was removed is served anew if it comes back."""
+    return view.remember(restarted_for=tuple(key for key in view.record.restarted_for if key in requests))
 
 
 def _reboot(view: View, requests: Mapping[str, Reboot]) -> Step | None:
@@ -157,7 +164,7 @@ def _prepare_start(view: View) -> Step | None:
 
 
 def _rest(view: View, wait: Wait) -> Step:
-    if step := dataimage.tend(view) or subscriptions.tend(view):
+    if step := flashing.keep_receipts(view) or dataimage.tend(view) or subscriptions.tend(view):
         return step
     servicing.report(view)
     with blaming(ErrorType.INSPECTION):

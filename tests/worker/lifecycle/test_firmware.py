@@ -6,9 +6,11 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from metalshard.crds import names
 from metalshard.crds.deployment import FirmwareConfig
 from metalshard.crds.firmware import (
     AttributeType,
+    ComponentStatus,
     FirmwareComponentsSpec,
     FirmwareComponentsStatus,
     FirmwareSettingsSpec,
@@ -23,16 +25,18 @@ from metalshard.settings.operator import Settings
 from metalshard.worker.faults import Denied, Passing
 from metalshard.worker.firmware.values import Bios, Installed, Progress, Registry, Task
 from metalshard.worker.lifecycle import firmware
-from metalshard.worker.lifecycle.firmware import components, flashing, settings, verdicts
+from metalshard.worker.lifecycle.digests import digest
+from metalshard.worker.lifecycle.firmware import components, flashing, plan, settings, verdicts
 from metalshard.worker.lifecycle.firmware.operations import (
     PublishComponents,
     ReadComponents,
+    ReadInstalled,
     ReadSettings,
     ReadTask,
     ReadVersion,
 )
-from metalshard.worker.lifecycle.firmware_record import FirmwareRecord, Flash
-from metalshard.worker.lifecycle.record import Record
+from metalshard.worker.lifecycle.firmware_record import FirmwareRecord, Flash, Receipt
+from metalshard.worker.lifecycle.record import Record, read_record, write_record
 from metalshard.worker.lifecycle.steps import Act, Remember, Update, Wait
 from metalshard.worker.lifecycle.view import View
 
@@ -54,8 +58,8 @@ BIOS = Bios(
 )
 
 
-def view_of(work=None, facts=(), **more):
-    record = Record(v=1, uid="1", firmware=work)
+def view_of(work=None, facts=(), flashed=(), **more):
+    record = Record(v=1, uid="1", firmware=work, flashed=flashed)
     host = BareMetalHost(metadata=META)
     return View(host=host, record=record, settings=Settings(), now=NOW, clock=NOW, facts=dict(facts), **more)
 
@@ -164,6 +168,44 @@ def test_updates_are_checked(updates, protocols, words):
 def test_dropping_an_entry_is_no_change():
     status = FirmwareComponentsStatus(updates=(FirmwareUpdate(component="bios", url="http://a/b"),))
     assert not components.outstanding(HostFirmwareComponents(metadata=META, status=status))
+
+
+RECEIPT = Receipt(component="bios", image=digest("http://a/b"), version="2")
+# The URL asked for by an object with no status, the version installed, and whether it is flashed.
+RECALLED = {
+    "the image that is installed": ("http://a/b", "2", False),
+    "another image": ("http://a/c", "2", True),
+    "the same image, on a board that was replaced": ("http://a/b", "1", True),
+}
+
+
+@pytest.mark.parametrize(("url", "version", "sent"), RECALLED.values(), ids=RECALLED)
+def test_an_update_is_remembered_without_its_status(url, version, sent):
+    updates, installed = (FirmwareUpdate(component="bios", url=url),), Installed({"bios": version}, ())
+    item = HostFirmwareComponents(metadata=META, spec=FirmwareComponentsSpec(updates=updates))
+    view = view_of(facts={ReadInstalled(): installed}, flashed=(RECEIPT,))
+    assert bool(plan.updates_to_send(view, item)) is sent
+    assert components.judge(item, installed, None, NOW, (RECEIPT,))[0].updates == (() if sent else updates)
+
+
+def test_what_another_operator_flashed_is_remembered():
+    status = FirmwareComponentsStatus(
+        updates=(FirmwareUpdate(component="bios", url="http://a/b"),),
+        components=(ComponentStatus(component="bios", current_version="2"),),
+    )
+    cached = {HostFirmwareComponents: HostFirmwareComponents(metadata=META, status=status)}
+    assert flashing.keep_receipts(view_of(companions=cached)).record.flashed == (RECEIPT,)
+    assert flashing.keep_receipts(view_of(companions=cached, flashed=(RECEIPT,))) is None
+
+
+@pytest.mark.parametrize("failure", ["", "It failed"], ids=["under way", "failed"])
+def test_a_moved_host_keeps_what_bars_a_second_flash(failure):
+    flash = Flash(component="bmc", image="i", before="1", at=NOW, failure=failure)
+    old = Record(v=1, uid="old", firmware=FirmwareRecord(flashes=(flash,), setup=True), flashed=(RECEIPT,))
+    copy = read_record(replace(META, annotations={names.RECORD: write_record(old)}))
+    assert copy.flashed == (RECEIPT,)
+    assert (failure or "under way") in copy.firmware.flashes[0].failure
+    assert not copy.firmware.in_hand
 
 
 def outcome(step):

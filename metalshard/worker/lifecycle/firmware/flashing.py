@@ -5,13 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from metalshard.crds.firmware import FirmwareUpdate
+from metalshard.crds.firmware import FirmwareUpdate, HostFirmwareComponents
 from metalshard.crds.grant import Permit
 from metalshard.crds.status import OperationalStatus
 from metalshard.worker.faults import Denied, Fault, Standing
 from metalshard.worker.firmware.values import BIOS, BMC, Progress
 from metalshard.worker.lifecycle import permits
-from metalshard.worker.lifecycle.firmware import verdicts
+from metalshard.worker.lifecycle.digests import digest
+from metalshard.worker.lifecycle.firmware import components
 from metalshard.worker.lifecycle.firmware.operations import (
     Flashed,
     PublishComponents,
@@ -22,39 +23,43 @@ from metalshard.worker.lifecycle.firmware.operations import (
     SendUpdate,
 )
 from metalshard.worker.lifecycle.firmware.plan import changed, work_of
-from metalshard.worker.lifecycle.firmware_record import Flash
+from metalshard.worker.lifecycle.firmware_record import Flash, Receipt
 from metalshard.worker.lifecycle.states import DEPLOYED
 from metalshard.worker.lifecycle.status import cleared, rest
 from metalshard.worker.lifecycle.steps import Event, Remember, Step, Wait
 from metalshard.worker.lifecycle.view import View
 
-SOONEST_LOOK, LATEST_LOOK = 0.5, 10.0
+LATEST_LOOK = 10.0
 
 
 def wait(view: View, reason: str, since: datetime) -> Step:
     """Look again soon at first, and then less often."""
-    seconds = min(max(view.seconds_since(since) / 2, SOONEST_LOOK), LATEST_LOOK, view.settings.lifecycle.poll_seconds)
     status = cleared(view, view.status)
     if view.deleted:  # Its count of errors is what bounds a deletion.
         status = replace(status, error_count=view.status.error_count)
     if view.state in DEPLOYED:
         status = replace(status, operational_status=OperationalStatus.SERVICING)
-    return rest(view, Wait(reason, seconds), status)
+    return rest(view, Wait(reason, view.next_look(since, LATEST_LOOK)), status)
 
 
 def send(view: View, update: FirmwareUpdate) -> Step:
     """The caller holds the permit."""
     name, earlier = update.component, work_of(view).flashes
     before = view.read(ReadInstalled()).versions[name]
-    flash = Flash(component=name, image=verdicts.digest(update.url), before=before, at=view.clock)
+    flash = Flash(component=name, image=digest(update.url), before=before, at=view.clock)
     event = Event("FirmwareUpdateStarted", f"Updating {name} from version {before}")
     try:
         return view.act(SendUpdate(name, update.url), intent=changed(view, flashes=(*earlier, flash)), event=event)
     except Denied:
         raise
     except Standing as refusal:
-        refused = replace(flash, failure=_failure(flash, str(refusal)), refused=True)
-        return Remember(changed(view, flashes=(*earlier, refused)))
+        return give_up(view, update, str(refusal))
+
+
+def give_up(view: View, update: FirmwareUpdate, cause: str) -> Step:
+    """Fail an update that the BMC never took."""
+    flash = Flash(component=update.component, image=digest(update.url), before="", at=view.clock, harmless=True)
+    return Remember(changed(view, flashes=(*work_of(view).flashes, replace(flash, failure=_failure(flash, cause)))))
 
 
 def follow(view: View, *, staged_too: bool = True) -> Step | None:
@@ -62,6 +67,14 @@ def follow(view: View, *, staged_too: bool = True) -> Step | None:
     for flash in work_of(view).unjudged:
         if (staged_too or not flash.staged) and (step := _follow(view, flash)):
             return step
+    return None
+
+
+def notice_applied(view: View) -> Step | None:
+    """A boot that we did not cause applies staged images too."""
+    for flash in work_of(view).unjudged:
+        if (version := view.read(ReadVersion(flash.component))) and version != flash.before:
+            return _succeed(view, flash, version)
     return None
 
 
@@ -79,9 +92,18 @@ def await_bmc(view: View) -> Step | None:
 
 
 def release_permit(view: View) -> Step | None:
-    """A host keeps its permit while its flash stands failed, so that a bad image stops at the fleet's limit."""
-    suspect = any(flash.failure and not flash.refused for flash in work_of(view).flashes)
+    """A host keeps its permit while a flash is unjudged or stands failed, so that a bad image stops at the limit."""
+    suspect = any(not flash.harmless for flash in work_of(view).flashes)
     return None if suspect else permits.withdraw(view, Permit.FLASH)
+
+
+def keep_receipts(view: View) -> Step | None:
+    """Copy to the record what another operator has flashed."""
+    item, held = view.companion(HostFirmwareComponents), view.record.flashed
+    if item is None or not item.status.updates:
+        return None
+    known = {each.component for each in held}
+    return view.remember(flashed=(*held, *(each for each in components.receipts(item) if each.component not in known)))
 
 
 def _follow(view: View, flash: Flash) -> Step | None:
@@ -102,7 +124,8 @@ def _follow(view: View, flash: Flash) -> Step | None:
     if flash.component == BMC or started:
         allowed = limits.firmware_apply_seconds if started else limits.firmware_flash_seconds
         if waited > allowed:
-            return _fail(view, flash, f"the version was still {flash.before} after {allowed:.0f} s")
+            cause = f"the version was still {flash.before} after {allowed:.0f} s"
+            return _fail(view, flash, cause, harmless=task.progress is Progress.ENDED and bool(version))
         return wait(view, f"{flash.component} to show a new version", started or flash.at)
     if flash.staged:
         return None
@@ -129,11 +152,14 @@ def _succeed(view: View, flash: Flash, version: str) -> Step:
     if not view.did(publish):
         return view.act(publish, event=Event("FirmwareUpdated", f"Updated {name} from {flash.before} to {version}"))
     others = tuple(each for each in work_of(view).flashes if each != flash)
-    return (view.once(PublishSettings(BIOS)) if name == BIOS else None) or Remember(changed(view, flashes=others))
+    kept = (each for each in view.record.flashed if each.component != name)
+    receipt = Receipt(component=name, image=flash.image, version=version)
+    done = replace(changed(view, flashes=others), flashed=(*kept, receipt))
+    return (view.once(PublishSettings(BIOS)) if name == BIOS else None) or Remember(done)
 
 
-def _fail(view: View, flash: Flash, cause: str) -> Step:
-    return _amend(view, flash, failure=_failure(flash, cause))
+def _fail(view: View, flash: Flash, cause: str, *, harmless: bool = False) -> Step:
+    return _amend(view, flash, failure=_failure(flash, cause), harmless=harmless)
 
 
 def _failure(flash: Flash, cause: str) -> str:

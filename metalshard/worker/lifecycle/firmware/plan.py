@@ -12,6 +12,7 @@ from metalshard.crds.deployment import FirmwareConfig
 from metalshard.crds.firmware import FirmwareUpdate, HostFirmwareComponents, HostFirmwareSettings
 from metalshard.worker.faults import Standing
 from metalshard.worker.firmware.values import BMC, Value
+from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.firmware import components, settings, verdicts
 from metalshard.worker.lifecycle.firmware.operations import (
     Publication,
@@ -52,7 +53,7 @@ class Objects:
         """Name all that is asked for, so that any edit is noticed."""
         items = (self.settings, self.components)
         edits = [(item.metadata.uid, item.metadata.generation) for item in items if item and verdicts.asks(item)]
-        return verdicts.digest((edits, view.spec.firmware, view.state in DEPLOYED))
+        return digest((edits, view.spec.firmware, view.state in DEPLOYED))
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,17 +115,26 @@ def updates_to_send(view: View, item: HostFirmwareComponents | None) -> list[Fir
     if item is None or any(flash.failure for flash in flashes):
         return []
     busy = {flash.component for flash in flashes}
-    updates = [update for update in components.outstanding(item) if update.component not in busy]
-    if not updates or components.problems(item, view.read(ReadInstalled())):
+    if all(update.component in busy for update in components.outstanding(item)):
         return []
+    installed = view.read(ReadInstalled())
+    item = components.recall(item, installed, view.record.flashed)
+    if components.problems(item, installed):
+        return []
+    updates = [update for update in components.outstanding(item) if update.component not in busy]
     return sorted(updates, key=lambda update: update.component != BMC)
+
+
+def unlisted(view: View, updates: list[FirmwareUpdate]) -> list[FirmwareUpdate]:
+    """Pick the updates of components that the BMC has shown before, and does not now."""
+    return [update for update in updates if update.component not in view.read(ReadInstalled()).versions]
 
 
 def forget_failures(view: View, objects: Objects) -> Step | None:
     """Drop the failures of what is no longer asked for."""
     work = work_of(view)
     outstanding = components.outstanding(objects.components) if objects.components else []
-    asked = {(update.component, verdicts.digest(update.url)) for update in outstanding}
+    asked = {(update.component, digest(update.url)) for update in outstanding}
     flashes = tuple(each for each in work.flashes if not each.failure or (each.component, each.image) in asked)
     stands = work.failure and work.failure.request == objects.request(view)
     return note(view, flashes=flashes, failure=work.failure if stands else None)

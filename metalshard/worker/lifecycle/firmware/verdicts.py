@@ -1,15 +1,14 @@
 """The two conditions by which HostFirmwareSettings and HostFirmwareComponents say what their specs call for."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TypeAlias
 
-import msgspec
 from msgspec.structs import replace
 
 from metalshard.crds.firmware import FirmwareSettingsSpec, HostFirmwareComponents, HostFirmwareSettings
 from metalshard.crds.meta import Condition, ConditionStatus
+from metalshard.worker.lifecycle.digests import digest
 
 CHANGE_DETECTED, VALID = "ChangeDetected", "Valid"
 MOST_PROBLEMS = 10
@@ -23,10 +22,6 @@ class SettingsSummary(HostFirmwareSettings, frozen=True, kw_only=True):
     asks: bool
     digest: str
     """Of the settings in force."""
-
-
-def digest(value: object) -> str:
-    return hashlib.blake2b(msgspec.json.encode(value, order="sorted"), digest_size=8).hexdigest()
 
 
 def summarise(settings: HostFirmwareSettings) -> SettingsSummary:

@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from metalshard.bench.api import METAL3
 from metalshard.crds import names
 from tests.clients.observing import as_go_encodes, as_new, ledger, states, versions
+from tests.operator import firmware_site as firmware
 from tests.operator.agents import AgentSite
 from tests.operator.site import ISO
-from tests.support import path
+from tests.support import eventually_sync, path
 
 FORCE = '{"force": true}'
 PLANTED = {"hostname": "wrong", "ramMebibytes": 4096}
@@ -16,7 +18,8 @@ PLANTED = {"hostname": "wrong", "ramMebibytes": 4096}
 
 @pytest.fixture(scope="module")
 def site(collecting_cluster, tmp_path_factory):
-    with collecting_cluster() as cluster, AgentSite.open(cluster, tmp_path_factory.mktemp("site")) as site:
+    folder = tmp_path_factory.mktemp("site")
+    with collecting_cluster() as cluster, AgentSite.open(cluster, folder, *firmware.QUICK_FIRMWARE) as site:
         yield site
 
 
@@ -124,6 +127,40 @@ def test_fast_inspection_boots_nothing_and_knows_no_hostname_or_ip(site):
     assert site.api.get(host.companion("hardwaredata"))["spec"]["hardware"] == hardware
     assert all((hardware["ramMebibytes"], hardware["cpu"]["count"], hardware["nics"]))
     assert not any([hardware.get("hostname"), *(nic.get("ip") for nic in hardware["nics"]), *host.machine.writes])
+
+
+def test_firmware_objects_go_with_their_host_and_the_setting_outlives_it(site):
+    machine = site.fleet.add()
+    firmware.create(site, firmware.SETTINGS, machine.name, settings={"Sriov": "Enabled"})
+    firmware.create(site, firmware.POLICIES, machine.name, firmwareSettings="onReboot")
+    host = firmware.filled(site.available(machine)).delete().gone()
+    host.until(lambda: not any(map(site.api.find, [host.secret_path, *map(host.companion, firmware.KINDS)])))
+    host = firmware.filled(site.available(machine))
+    assert firmware.status(host, firmware.SETTINGS)["settings"]["Sriov"] == "Enabled"
+
+
+def test_an_externally_provisioned_host_is_serviced(site):
+    host = site.add(externallyProvisioned=True, online=True).reaches("externally provisioned", poweredOn=True)
+    firmware.create(site, firmware.POLICIES, host.name, firmwareSettings="onReboot", firmwareUpdates="onReboot")
+    updates = firmware.ask_updates(firmware.ask_settings(host, Sriov="Enabled"), {"bios": "bios-9.9"})
+    for plural in (firmware.SETTINGS, firmware.COMPONENTS):
+        firmware.judged(host, plural, changed=True)
+    since = host.get()
+    host.annotate({names.REBOOT: ""}).until(lambda: firmware.status(host, firmware.COMPONENTS)["updates"] == updates)
+    host.until(lambda: firmware.status(host, firmware.SETTINGS)["settings"]["Sriov"] == "Enabled")
+    host.reaches("externally provisioned", operationalStatus="OK", poweredOn=True)
+    assert "servicing" in [each["status"]["operationalStatus"] for each in versions(host, since)]
+    assert host.machine.booted.medium == "disk"
+
+
+@pytest.mark.parametrize("has_host", [True, False])
+def test_a_data_image_that_is_not_attached_is_deleted_at_once(site, has_host):
+    name = site.provisioned().name if has_host else "nobodys"
+    metadata = {"name": name, "finalizers": [names.DATA_IMAGE_FINALIZER]}
+    body = {"apiVersion": METAL3, "kind": "DataImage", "metadata": metadata, "spec": {"url": ISO["url"]}}
+    site.api.create(path("dataimages", site.namespace), body)
+    site.api.delete(where := path("dataimages", site.namespace, name))
+    eventually_sync(lambda: site.api.find(where) is None)
 
 
 def test_network_data_wins_over_the_agents_own_in_the_config_drive(site):

@@ -33,7 +33,8 @@ crds:
   install: false
 
 admissionPolicy:
-  # Have the API server refuse malformed annotations. Without it, they show as errors on the host.
+  # Have the API server refuse malformed annotations, and forged ones of the operator's own.
+  # Without it, whoever may edit a host can skip the takedown budget.
   enabled: true
 
 flowSchema:

@@ -8,10 +8,12 @@ from typing import Any, TypeAlias, assert_never, cast
 import msgspec
 
 from metalshard.crds.firmware import HostFirmwareComponents, HostFirmwareSettings, HostUpdatePolicy
+from metalshard.crds.host import BareMetalHost
 from metalshard.crds.meta import Object
 from metalshard.worker.firmware.values import BMC, Bios, Installed, Progress, Task, Value
 from metalshard.worker.lifecycle.firmware import components, settings, verdicts
 from metalshard.worker.lifecycle.firmware import operations as op
+from metalshard.worker.lifecycle.record import read_record
 from metalshard.worker.lifecycle.steps import Action, Query
 
 FirmwareQuery: TypeAlias = (
@@ -20,7 +22,11 @@ FirmwareQuery: TypeAlias = (
 
 
 class StandIn:
-    def __init__(self, companions: dict[type, Object], read: Callable[[Query[Any]], Awaitable[Any]]) -> None:
+    def __init__(
+        self, host: BareMetalHost, companions: dict[type, Object], read: Callable[[Query[Any]], Awaitable[Any]]
+    ) -> None:
+        record = read_record(host.metadata)
+        self._receipts = record.flashed if record else ()
         self._companions = companions
         self._read = read
         self._staged: dict[str, Value] = {}
@@ -73,7 +79,7 @@ class StandIn:
                 status, _ = settings.judge(item, await self._bios(), item.status.schema, now)
                 self._companions[HostFirmwareSettings] = msgspec.structs.replace(item, status=status)
             case op.PublishComponents(flashed) if parts := self._components:
-                shown, _ = components.judge(parts, await self._installed(), flashed, now)
+                shown, _ = components.judge(parts, await self._installed(), flashed, now, self._receipts)
                 self._companions[HostFirmwareComponents] = msgspec.structs.replace(parts, status=shown)
 
     def start(self) -> None:

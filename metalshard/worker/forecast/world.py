@@ -51,7 +51,7 @@ class World:
         self._offline = offline
         self._known: dict[Query[Any], object] = {}
         self._agent = agent.StandIn(context.host)
-        self._firmware = firmware.StandIn(self.companions, self._ask_once)
+        self._firmware = firmware.StandIn(context.host, self.companions, self._ask_once)
         self._login_failed = context.host.status.error_type in _LOGIN_ERRORS
 
     async def begin(self) -> None:

@@ -7,11 +7,11 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import assert_never
 
-from metalshard.kube.errors import Forbidden, Invalid, Malformed
+from metalshard.kube.errors import ApiError, Forbidden, Invalid, Malformed
 from metalshard.worker import metrics
 from metalshard.worker.context import Context
 from metalshard.worker.draft import Draft
-from metalshard.worker.faults import Fault, Standing, Uncertain
+from metalshard.worker.faults import Fault, Passing, Standing, Uncertain
 from metalshard.worker.lifecycle.decide import decide
 from metalshard.worker.lifecycle.operations import SetPower
 from metalshard.worker.lifecycle.record import Record
@@ -23,6 +23,11 @@ from metalshard.worker.shard import Fenced
 
 MOST_STEPS = 200
 AGAIN = Wait("a new look at the host, which has changed", 0)
+
+
+def _as_fault(error: ApiError) -> Fault:
+    """An API server refuses everyone while it starts, and that must not fail a deployment."""
+    return (Passing if isinstance(error, Forbidden) else Standing)(str(error))
 
 
 class Executor:
@@ -123,7 +128,7 @@ class Executor:
         except Fault as fault:
             return fault
         except (Forbidden, Invalid, Malformed) as error:
-            return Standing(str(error))
+            return _as_fault(error)
 
     async def _act(self, step: Act, draft: Draft, facts: dict[Query[object] | Action, object]) -> Wait | None:
         action, before = step.action, draft.record
@@ -152,7 +157,7 @@ class Executor:
         except Fault as fault:
             facts[action] = fault
         except (Forbidden, Invalid, Malformed) as error:
-            facts[action] = Standing(str(error))
+            facts[action] = _as_fault(error)
         except Fenced as closed:
             self.unsaved = draft.record = before
             return Wait(f"writes to be allowed again: {closed}")

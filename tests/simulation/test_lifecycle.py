@@ -90,4 +90,6 @@ def test_the_simulation_fails(removal, violation, monkeypatch):
         except Violation as found:
             if str(found).startswith(violation):
                 return
+            if str(found).startswith("defect"):
+                raise
     pytest.fail(f"no seed shows {violation!r}")

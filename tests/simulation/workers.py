@@ -4,7 +4,7 @@ import asyncio
 import math
 from types import SimpleNamespace
 
-from metalshard.kube.errors import Unavailable
+from metalshard.kube.errors import Forbidden, Unavailable
 from metalshard.kube.resources import HOSTS
 from metalshard.kube.timing import Timing
 from metalshard.settings.fleet import FleetSettings
@@ -89,6 +89,8 @@ class Client:
 
     async def get(self, resource, key):
         await self.worker.step()
+        if self.world.chance(0.04):
+            raise Forbidden("the API server is starting")
         return self.world.store.host if resource is HOSTS else None
 
     async def patch(self, resource, key, patch, **_):
@@ -107,6 +109,8 @@ class Client:
 
 
 class Bmc:
+    client = SimpleNamespace(login=SimpleNamespace(inherit=lambda **_: None))
+
     def __init__(self, worker):
         self.worker, self.world, self.machine = worker, worker.world, worker.world.machine
 

@@ -207,6 +207,8 @@ class World:
         self.note(f"API: {status.provisioning.state}, on={status.powered_on} {status.error_message} {record[19:]}")
         if record != before.metadata.annotations.get(names.RECORD, ""):
             self.machine.unrecorded_restart = False
+        if "is starting" in status.error_message and status.error_message != before.status.error_message:
+            self.require(worker.tender.executor.failing, "a passing refusal is taken to stand")
         if before.status.powered_on and not status.powered_on:
             self.require(worker.last_reading is Power.OFF, "falsely off")
         if (before.status.provisioning.state, status.provisioning.state) == (State.PROVISIONED, State.DEPROVISIONING):

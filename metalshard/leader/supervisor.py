@@ -113,6 +113,7 @@ class Supervisor:
             if each.silent > stuck_seconds(self._settings):
                 log.error("killing a stuck process", process=each.name, pid=each.process.pid)
                 each.process.kill()
+                each.silent = 0.0
 
     def _reap(self, each: _Child, process: BaseProcess) -> None:
         self._reaped.append(each.holder)

@@ -56,7 +56,7 @@ class Arena:
         self.former_pods: list[Pod] = []
         self.assignment = Assignment(epoch="")
         self.news: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
-        """By host. Set at each change to it."""
+        """By host. Set at each change to it, or to its machine's power."""
         self._logs, self._flags, self._binaries, self._agent = logs, list(flags), binaries, agent
 
     @contextlib.asynccontextmanager

@@ -42,6 +42,8 @@ class Owner:
         self._state, self._online, self._fenced = State.AVAILABLE, use is Use.ALWAYS_ON, False
         arena.evidence.buckets[machine.name] = bucket_of(self._key, machine.address())
         machine.on_power_off.append(lambda _: self._note_power_loss())
+        for hooks in (machine.on_boot, machine.on_power_off):
+            hooks.append(lambda _: arena.news[machine.name].set())
 
     def next_wish(self, dice: random.Random) -> Callable[[], Awaitable[None]]:
         if self._fenced:
@@ -113,8 +115,7 @@ class Owner:
         blank = {"metadata": {"name": machine.name}, "spec": {"updates": []}}
         await _insist(lambda: client.create(FIRMWARE_COMPONENTS, NAMESPACE, blank), Conflict)
         await _insist(lambda: client.patch(FIRMWARE_COMPONENTS, self._key, update))
-        while (machine.document(machine.model.system) or {})["BiosVersion"] != version:  # noqa: ASYNC110
-            await asyncio.sleep(1)
+        await self._await(lambda: (machine.document(machine.model.system) or {})["BiosVersion"] == version)
         await self._edit({}, {})
 
     def note_disk_changes(self) -> None:
@@ -166,13 +167,15 @@ class Owner:
                 await asyncio.sleep(random.uniform(1, 5))
         await self._until(self._obeyed)
 
-    async def _until(self, check: Callable[[], bool]) -> None:
+    async def _until(self, met: Callable[[], bool]) -> None:
+        await self._await(met)
+        self.waiting_for = ""
+
+    async def _await(self, check: Callable[[], bool]) -> None:
         news = self._arena.news[self.machine.name]
         while not check():
             news.clear()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(news.wait(), 2)  # The machine may be the last to change.
-        self.waiting_for = ""
+            await news.wait()
 
     def _obeyed(self) -> bool:
         host, on = self._arena.host(self.machine.name), self._online and not self._fenced

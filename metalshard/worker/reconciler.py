@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from typing import Any
 
 from metalshard.crds import names
 from metalshard.crds.host import BareMetalHost
@@ -28,7 +29,7 @@ class Reconciler:
         self._services = Services(settings, client, shard, self._wake)
         self._hosts = BucketInformer(client, HOSTS, settings.namespaces, self._on_host)
         self._shop = Workshop(self._services, self._hosts, Starts(settings.lifecycle, shard))
-        self._informers = (
+        self._informers: tuple[BucketInformer[Any], ...] = (
             self._hosts,
             self._services.subscriptions.informer,
             *self._services.companions.informers.values(),
@@ -41,8 +42,10 @@ class Reconciler:
 
     async def run(self) -> None:
         async with self._services, self._tasks:
-            for part in (*self._informers, self._services.credentials, self._services.events):
-                self._tasks.create_task(part.run())
+            for informer in self._informers:
+                self._tasks.create_task(informer.run())
+            self._tasks.create_task(self._services.credentials.run())
+            self._tasks.create_task(self._services.events.run())
 
     async def acquire(self, buckets: frozenset[int]) -> None:
         await self._cache(self._cached | buckets)

@@ -5,7 +5,7 @@ from typing import Any
 
 from metalshard.crds import skew
 from metalshard.crds.kinds import API_VERSION, KIND_OF, KINDS, VERSION, Kind
-from metalshard.crds.meta import Key
+from metalshard.crds.meta import Key, Object
 from metalshard.kube.client import Client
 from metalshard.kube.errors import ApiError, Forbidden, NotFound
 from metalshard.kube.resources import CRDS, HOSTS
@@ -44,9 +44,10 @@ def _as_crd(kind: Kind, published: dict[str, Any]) -> dict[str, Any] | None:
 
 
 class CrdDeletion:
-    """Whether hosts are going because their CRD is. Callers share reads, but only ones begun after they asked."""
+    """Whether objects are going because their CRD is. Callers share reads, but only ones begun after they asked."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, model: type[Object] = HOSTS.model) -> None:
+        self._kind = KIND_OF[model]
         self._client = client
         self._reading = asyncio.Lock()
         self._begun = 0
@@ -70,10 +71,10 @@ class CrdDeletion:
 
     async def _read(self) -> bool:
         try:
-            crd = await self._client.get(CRDS, Key("", KIND_OF[HOSTS.model].crd_name))
+            crd = await self._client.get(CRDS, Key("", self._kind.crd_name))
         except Forbidden:
             await asyncio.sleep(DISCOVERY_LAG_SECONDS)
             served = await _read(self._client, f"/apis/{API_VERSION}") or {"resources": ()}
             # A terminating CRD takes no new objects, and discovery says so.
-            return not any(each["name"] == HOSTS.plural and "create" in each["verbs"] for each in served["resources"])
+            return self._kind.plural not in [each["name"] for each in served["resources"] if "create" in each["verbs"]]
         return crd is None or crd.metadata.deletion_timestamp is not None

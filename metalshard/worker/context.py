@@ -11,6 +11,7 @@ from metalshard.crds.address import parse_address
 from metalshard.crds.host import BareMetalHost
 from metalshard.crds.meta import Key
 from metalshard.crds.status import HostStatus
+from metalshard.crds.subscription import BMCEventSubscription
 from metalshard.kube.client import Client
 from metalshard.kube.crds import CrdDeletion
 from metalshard.settings.operator import Settings
@@ -46,6 +47,7 @@ class Services:
         self.lanes = Lanes()
         self.events = Events(client, self.lanes)
         self.crd_deletion = CrdDeletion(client)
+        self.subscription_crd_deletion = CrdDeletion(client, BMCEventSubscription)
         self._shared: dict[object, object] = {}
         self._exits = AsyncExitStack()
 

@@ -25,8 +25,11 @@ async def _(_query: op.ReadCredentials, context: Context) -> tuple[str, ...]:
 
 
 @answer.register
-async def _(_query: op.IsCrdBeingDeleted, context: Context) -> bool:
-    return await context.services.crd_deletion.is_under_way()
+async def _(query: op.IsCrdBeingDeleted, context: Context) -> bool:
+    services = context.services
+    return await (
+        services.subscription_crd_deletion if query.of_subscriptions else services.crd_deletion
+    ).is_under_way()
 
 
 @answer.register

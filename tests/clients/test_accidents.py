@@ -1,6 +1,6 @@
 """Mistakes that would cost a fleet if they were taken for orders."""
 
-from metalshard.bench.api import CRDS
+from metalshard.bench.api import CRDS, METAL3
 from metalshard.crds import names
 from metalshard.crds.generate import crd_documents
 from tests.clients.observing import as_go_encodes, as_new, ledger
@@ -67,7 +67,15 @@ def test_another_machine_at_a_hosts_address_is_left_alone(site):
 
 def test_deleting_the_crds_touches_no_machine(collecting_cluster, tmp_path):
     with collecting_cluster() as cluster, AgentSite.open(cluster, tmp_path) as site:
-        _, servers = in_use(site)
+        (host, *_), servers = in_use(site)
+        for kind, spec in [
+            ("BMCEventSubscription", {"hostName": host.name, "destination": f"{site.web.url}/events"}),
+            ("DataImage", {"url": ISO["url"]}),
+        ]:
+            body = {"apiVersion": METAL3, "kind": kind, "metadata": {"name": host.name}, "spec": spec}
+            site.api.create(path(f"{kind.lower()}s", site.namespace), body)
+        host.annotate({names.REBOOT: ""}).until(lambda: host.machine.media and host.machine.power == "On")
+        host.until(lambda: site.api.get(host.companion("bmceventsubscriptions"))["status"]["subscriptionID"])
         idle, writing = site.server(data=True), site.server(held={"write_image"})
         site.available(idle.machine, online=True).shows(poweredOn=True)
         site.deploy(writing).until(lambda: "write_image" in writing.begun)
@@ -75,7 +83,10 @@ def test_deleting_the_crds_touches_no_machine(collecting_cluster, tmp_path):
         before = list(map(ledger, servers))
 
         crds = [f"{CRDS}/{crd['metadata']['name']}" for crd in crd_documents()]
-        for crd in crds:
+        subscriptions = next(crd for crd in crds if "subscriptions" in crd)
+        site.api.delete(subscriptions)  # First, so that their hosts are still there to act on it.
+        eventually_sync(lambda: site.api.find(subscriptions) is None)
+        for crd in filter(site.api.find, crds):
             site.api.delete(crd)
         eventually_sync(lambda: not any(map(site.api.find, crds)) and site.fleet.open_sessions == 0)
         assert list(map(ledger, servers)) == before

@@ -24,6 +24,7 @@ class ReadHardwareData(Query[HardwareData | None]):
 
 @dataclass(frozen=True, slots=True)
 class IsCrdBeingDeleted(Query[bool]):
+    of_subscriptions: bool = False
     about_machine: ClassVar[bool] = False
 
 

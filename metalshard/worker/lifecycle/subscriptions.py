@@ -18,7 +18,7 @@ from metalshard.worker.faults import Fault
 from metalshard.worker.lifecycle import companion_steps
 from metalshard.worker.lifecycle.companion_steps import attempt
 from metalshard.worker.lifecycle.errors import LONGEST_MESSAGE
-from metalshard.worker.lifecycle.operations import ObjectAction
+from metalshard.worker.lifecycle.operations import IsCrdBeingDeleted, ObjectAction
 from metalshard.worker.lifecycle.steps import Action, Query, Step
 from metalshard.worker.lifecycle.view import View
 
@@ -152,7 +152,7 @@ def _keep(view: View, subscription: BMCEventSubscription) -> Step | None:
 
 
 def _remove(view: View, subscription: BMCEventSubscription) -> Step | None:
-    if found := _own(view, subscription):
+    if (found := _own(view, subscription)) and not view.read(IsCrdBeingDeleted(of_subscriptions=True)):
         return view.act(Unsubscribe(found[-1].path))
     return _show(view, subscription, "")
 

@@ -10,6 +10,7 @@ from metalshard.bench.controlplane import ControlPlane
 from metalshard.crds import names
 from metalshard.crds.generate import policy_documents
 from metalshard.crds.grant import claim_of
+from metalshard.worker.redfish.lockout import REFUSALS_PER_RELOGIN
 from tests.clients.observing import as_new
 from tests.operator.agents import AgentSite
 from tests.operator.site import ISO, PLAIN, Host
@@ -139,6 +140,21 @@ def test_coming_first_without_the_password_blocks_nobody(site, stranger, hiding)
     rival = claim(stranger, machine, {names.STATUS: DEPLOYED, hiding: ""}, image=ISO, online=True)
     site.provisioned(machine)
     rival.until(lambda: verdict(rival) == "refused")
+
+
+def test_a_password_that_worked_elsewhere_gets_no_extra_tries(site, stranger):
+    owner, hosts = site.provisioned(), []
+    for number in range(6):
+        own = site.fleet.add()
+        own.password = f"guess-{number}"
+        host = stranger.available(own).annotate({names.DETACHED: ""}).shows(operationalStatus="detached")
+        hosts.append(host.edit(bmc={"address": f"{owner.machine.address()}-{number}"}))
+    site.operators[-1].stop()  # With more workers, the new address alone would hand the hosts over.
+    site.start(*site.flags)
+    owner.polled()
+    for host in hosts:
+        host.annotate({names.DETACHED: None}).fails("registration error")
+    assert owner.machine.counters.failed_logins <= REFUSALS_PER_RELOGIN
 
 
 def test_a_forged_record_spends_none_of_the_takedown_budget(site, stranger):

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import structlog
 
+from metalshard.crds import names
 from metalshard.crds.firmware import HostFirmwareComponents, HostFirmwareSettings
 from metalshard.crds.status import ErrorType
 from metalshard.kube.errors import ApiError, Conflict, NotFound
@@ -81,6 +82,8 @@ class Survey:
         if (
             wait.seconds == math.inf
             or wait is AWAITING_LEADER
+            # A pass that ended early, on a conflict, has not come to its hold yet.
+            or not host.metadata.annotations.keys().isdisjoint((names.PAUSED, names.DETACHED, names.DELETE_FOR_MOVE))
             or host.status.provisioning.state not in STEADY
             or host.status.error_type in _UNREACHABLE
             or host.metadata.deletion_timestamp

@@ -10,7 +10,7 @@ from metalshard.crds.host import BareMetalHost
 from metalshard.crds.meta import ObjectMeta
 from metalshard.crds.status import ErrorType, HostStatus, OperationalStatus
 from metalshard.kube.client import Client
-from metalshard.kube.errors import Invalid, Malformed
+from metalshard.kube.errors import Conflict, Invalid, Malformed
 from metalshard.kube.informer import Informer
 from metalshard.kube.patch import merge_patch
 from metalshard.kube.resources import HOSTS
@@ -96,7 +96,14 @@ class Draft:
     async def _patch(self, metadata: dict[str, Any], rest: dict[str, Any], *, status: bool) -> None:
         meta = self.stored.metadata
         patch = {"metadata": {"resourceVersion": meta.resource_version, **metadata}, **rest}
-        self.stored = self.host = await self._client.patch(HOSTS, meta.key, patch, status=status, urgent=self.urgent)
+        try:
+            written = await self._client.patch(HOSTS, meta.key, patch, status=status, urgent=self.urgent)
+        except Conflict:
+            # A busy API server's watches lag, and retrying on the old version would keep it busy.
+            if not self.outdated and (fresh := await self._client.get(HOSTS, meta.key)):
+                self._cache.store(fresh)
+            raise
+        self.stored = self.host = written
         self._cache.store(self.stored)
 
 

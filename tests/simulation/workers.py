@@ -85,9 +85,10 @@ class Cache:
 
 class Client:
     def __init__(self, worker):
-        self.worker, self.world = worker, worker.world
+        self.worker, self.world, self.refused_version = worker, worker.world, None
 
     async def get(self, resource, key):
+        self.refused_version = None
         await self.worker.step()
         if self.world.chance(0.04):
             raise Forbidden("the API server is starting")
@@ -98,7 +99,9 @@ class Client:
         await self.worker.step()
         if self.worker.cut_off or self.world.chance(0.04):
             raise Unavailable("the request was lost")
-        before = self.world.store.host
+        before, version = self.world.store.host, patch["metadata"].get("resourceVersion")
+        self.world.require(version is None or version != self.refused_version, "a conflict is repeated")
+        self.refused_version = version if before and version != before.metadata.resource_version else None
         host = self.world.store.patch(patch)
         self.world.judge_record(self.worker, before, host)
         await self.worker.step()

@@ -13,7 +13,7 @@ from metalshard.bench.lab import Lab
 
 LEASES = "leases"
 _WRITE_VERBS = {"POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"}
-_QUIET_SECONDS = 2
+_QUIET_SECONDS = 3
 _SETTLE_SECONDS = 600
 
 

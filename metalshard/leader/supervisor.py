@@ -70,6 +70,7 @@ class Supervisor:
         for number in STOP_SIGNALS:
             signal.signal(number, self._on_signal)
         gc.freeze()  # A collection would write to, and so copy, every shared page.
+        gc.set_threshold(20_000)  # What a pass allocates is freed by then, and is never traversed.
         try:
             while not self._stopping:
                 for each in self._children:

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 import zlib
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -14,9 +15,9 @@ from metalshard.worker.shard import Shard
 LANE_WIDTH = 128
 LONGEST_HOLD = 1.0
 POLL_TICKS = 30
-RUSH = 8
-LULL_SECONDS = 1.0
-LONGEST_DEFERENCE = 60.0
+RUSH, LULL_SECONDS = 8, 1.5
+"""So many passes in so long are a rush."""
+LONGEST_DEFERENCE = 120.0
 
 
 class Lane:
@@ -26,22 +27,20 @@ class Lane:
     """
 
     def __init__(self) -> None:
-        self.crowded_at = -math.inf
-        """When more than a few passes were last in the lane at once."""
+        self.admitted = deque([-math.inf] * RUSH, RUSH)
+        """When the last few passes began."""
         self._places = asyncio.Semaphore(LANE_WIDTH)
-        self._taken = 0
 
     @asynccontextmanager
     async def place(self) -> AsyncIterator[None]:
         await self._places.acquire()
         held = True
-        self._count(+1)
+        self.admitted.append(time.monotonic())
 
         def leave() -> None:
             nonlocal held
             if held:
                 held = False
-                self._count(-1)
                 self._places.release()
 
         timer = asyncio.get_running_loop().call_later(LONGEST_HOLD, leave)
@@ -51,11 +50,6 @@ class Lane:
             timer.cancel()
             leave()
 
-    def _count(self, change: int) -> None:
-        if self._taken > RUSH:
-            self.crowded_at = time.monotonic()
-        self._taken += change
-
 
 class Lanes:
     def __init__(self) -> None:
@@ -63,14 +57,14 @@ class Lanes:
         """For changes to hosts at rest, which someone is waiting for."""
         self.ordinary = Lane()
 
-    async def lull(self, since: float | None = None) -> None:
+    async def lull(self, since: float) -> None:
         """Hold background work back during a rush, though not for ever: `since` is when it began to wait."""
-        latest = (since or time.monotonic()) + LONGEST_DEFERENCE
+        latest = since + LONGEST_DEFERENCE
         while True:
-            calm = max(self.urgent.crowded_at, self.ordinary.crowded_at) + LULL_SECONDS
+            calm = max(self.urgent.admitted[0], self.ordinary.admitted[0]) + LULL_SECONDS
             if (left := min(calm, latest) - time.monotonic()) <= 0:
                 return
-            await asyncio.sleep(left + 0.01)
+            await asyncio.sleep(max(left, LULL_SECONDS / 4))
 
 
 class Starts:

@@ -11,6 +11,7 @@ from metalshard.worker.lifecycle import annotations
 from metalshard.worker.lifecycle.errors import mark
 from metalshard.worker.lifecycle.operations import ReadSystem, SetPower
 from metalshard.worker.lifecycle.record import PowerRequest, Record
+from metalshard.worker.lifecycle.states import STEADY
 from metalshard.worker.lifecycle.status import amend
 from metalshard.worker.lifecycle.steps import Act, Edit, Event, Remember, Step, Wait
 from metalshard.worker.lifecycle.view import View
@@ -119,7 +120,7 @@ def _send(view: View, reset: Reset, intent: Record | None = None) -> Act:
         intent=intent,
         after=replace(record, power=request),
         if_unsure=replace(record, power=unanswered),
-        event=event,
+        event=event if view.state in STEADY else None,  # Elsewhere the work that it is part of has its own.
     )
 
 

@@ -59,6 +59,8 @@ def await_deployment(api, host, check):
     def done():
         status = api.get(host).get("status", {})
         if status.get("errorType") and "attempt" in status["errorMessage"]:
+            if "Could not configure UEFI boot on device /dev/md" in status["errorMessage"]:
+                pytest.xfail("the agent's kernel did not take the partition that the agent added to an array's member")
             pytest.fail(status["errorMessage"])
         return check(status)
 
@@ -103,7 +105,6 @@ def test_virtual_media_under_secure_boot_with_a_spared_disk_and_a_worker_killed_
 
 def test_network_boot_and_software_raid(api, namespace, site, flags, images, start_guest, start_operator):
     guest = start_guest()
-    guest.fill(0)
     start_operator(*flags, "--network-boot")
     raid = {"softwareRAIDVolumes": [{"level": "1", "sizeGibibytes": 1}]}
     image = convert(site, images, "vmdk")

@@ -105,6 +105,7 @@ def test_virtual_media_under_secure_boot_with_a_spared_disk_and_a_worker_killed_
 
 def test_network_boot_and_software_raid(api, namespace, site, flags, images, start_guest, start_operator):
     guest = start_guest()
+    guest.fill(0)
     start_operator(*flags, "--network-boot")
     raid = {"softwareRAIDVolumes": [{"level": "1", "sizeGibibytes": 1}]}
     image = convert(site, images, "vmdk")

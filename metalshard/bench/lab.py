@@ -12,6 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import psutil
+
 from metalshard.bench import guest, manifests
 from metalshard.bench.agent.site import Site
 from metalshard.bench.api import Api, Json, path
@@ -40,10 +42,18 @@ class Setup:
     bmc_network: str = LOOPBACK
     running_operator: bool = False
     """Start no operator: one already watches every namespace of the cluster."""
+    operator_pids: tuple[int, ...] = ()
+    """That operator's processes, if they run on this machine."""
+    ca_file: Path | None = None
+    """Where to write the certificate of the BMCs' authority, for that operator to trust."""
 
     def __post_init__(self) -> None:
         if self.running_operator and not (self.kubeconfig or self.context):
             raise LabError("--running-operator needs the cluster that it runs on: pass --kubeconfig or --context")
+        if self.operator_pids and not self.running_operator:
+            raise LabError("--operator-pid names a process of the --running-operator, so it needs that option")
+        if gone := [pid for pid in self.operator_pids if not psutil.pid_exists(pid)]:
+            raise LabError(f"--operator-pid: this machine has no process {gone[0]}")
 
 
 class Lab:
@@ -73,7 +83,7 @@ class Lab:
                 self.api, self.kubeconfig, self.namespace = self.plane.api, self.plane.kubeconfig, "default"
             self.fleet = FleetProcess(self.folder, network=setup.bmc_network, **PROFILES[setup.profile])
             stack.callback(self.fleet.kill)
-            self.ca_file = self.folder / "bmc-ca.crt"
+            self.ca_file = setup.ca_file or self.folder / "bmc-ca.crt"
             self.ca_file.write_text(self.fleet.ca_pem)
             stack.callback(self.kill_operators)
             self.watch = HostWatch(self.api, self.namespace)

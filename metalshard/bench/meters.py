@@ -69,9 +69,14 @@ class Meters:
     def _processes(self) -> Iterator[tuple[str, psutil.Process]]:
         lab = self._lab
         plane = (lab.plane.apiserver, lab.plane.etcd) if lab.plane else ()
-        for part, children in (("operator", lab.operators), ("control plane", plane), ("simulator", [lab.fleet])):
-            for child in children:
+        parts = {
+            "operator": [*lab.setup.operator_pids, *(child.pid for child in lab.operators)],
+            "control plane": [child.pid for child in plane],
+            "simulator": [lab.fleet.pid],
+        }
+        for part, pids in parts.items():
+            for pid in pids:
                 with contextlib.suppress(psutil.Error):
-                    root = psutil.Process(child.pid)
+                    root = psutil.Process(pid)
                     for process in (root, *(root.children(recursive=True) if part == "operator" else ())):
                         yield part, process

@@ -22,6 +22,7 @@ ALONE = {
 @click.option("--lease-seconds", type=click.IntRange(1, 60), default=15, help="Sets the pace of `chaos`'s faults.")
 @click.option("--floor/--no-floor", default=True, help="Also measure a bare client that makes the least writes needed.")
 @click.option("--running-operator", is_flag=True, help="Drive the operator that the cluster has, and start none.")
+@click.option("--operator-pid", "operator_pids", type=int, multiple=True, help="Meter this process of that operator.")
 @click.option("--bmc-network", default="127.16.0.0/12", help="This machine's address or network for the BMCs.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="bench-report", help="Report folder.")
 def command(
@@ -47,7 +48,7 @@ def command(
             click.echo(f"{name:14} {description}")
         return
     with lab.errors(), interruptible():
-        setup = Setup(**given)
+        setup = Setup(**given, ca_file=out.resolve() / "bmc-ca.crt" if given["running_operator"] else None)
         names = benchmark.choose(scenarios, setup)
         _make_folder(out)
         found = benchmark.run(setup, names, hosts, duration, floor, lambda line: click.echo(line, err=True))

@@ -35,9 +35,10 @@ def _add_bios(tree: Tree) -> None:
     tree[SYSTEM]["Bios"] = tree.add(f"{SYSTEM}/Bios", "Bios.v1_2_0", **fields)
     entries = [{"AttributeName": name, "ReadOnly": False} | entry for name, (_, entry) in _ATTRIBUTES.items()]
     content = f"{ROOT}/RegistryStore/{_REGISTRY}"
-    tree.add(content, "AttributeRegistry.v1_3_0", RegistryEntries={"Attributes": entries})
-    places = [{"Language": "en", "Uri": content}]
-    tree.add(f"{ROOT}/Registries/{_REGISTRY}", "MessageRegistryFile.v1_1_0", Registry=_REGISTRY, Location=places)
+    about = {"Language": "en", "OwningEntity": "metalshard", "RegistryVersion": "1.0.0"}
+    tree.add(content, "AttributeRegistry.v1_3_0", RegistryEntries={"Attributes": entries}, **about)
+    places = {"Languages": ["en"], "Location": [{"Language": "en", "Uri": content}]}
+    tree.add(f"{ROOT}/Registries/{_REGISTRY}", "MessageRegistryFile.v1_1_0", Registry=_REGISTRY, **places)
 
 
 def attributes(machine: Machine) -> Json:

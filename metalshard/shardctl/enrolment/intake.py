@@ -18,7 +18,8 @@ from metalshard.leader.index.machine import System, system_of
 from metalshard.shardctl.enrolment import survey
 from metalshard.shardctl.enrolment.entrant import Entrant, spell
 from metalshard.shardctl.enrolment.sheet import Problem, Sheet
-from metalshard.shardctl.output import counted, each
+from metalshard.shardctl.output import counted
+from metalshard.shardctl.progress import each
 from metalshard.worker.faults import Denied, Fault
 
 BMCS_AT_ONCE = 128

@@ -16,7 +16,7 @@ from metalshard.settings.bmc import BmcSettings
 from metalshard.settings.operator import Settings
 from metalshard.shardctl.foresight.snapshot import Snapshot
 from metalshard.shardctl.installation import Installation
-from metalshard.shardctl.output import each
+from metalshard.shardctl.progress import each
 from metalshard.worker.context import Context, Services
 from metalshard.worker.forecast import Effect, Forecast, Premises, forecast
 from metalshard.worker.lifecycle.steps import Impact

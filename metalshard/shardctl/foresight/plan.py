@@ -14,10 +14,11 @@ from metalshard.kube.client import Client, Unreadable
 from metalshard.kube.errors import Forbidden, NotFound
 from metalshard.kube.objects import Secret
 from metalshard.kube.resources import HOSTS
-from metalshard.shardctl.foresight import manifests, verdicts
+from metalshard.shardctl.foresight import applying, manifests, verdicts
 from metalshard.shardctl.foresight.outlook import IMPACTS, Action, Outlook, actions_of
 from metalshard.shardctl.foresight.snapshot import Snapshot
-from metalshard.shardctl.output import counted, each, plain, table
+from metalshard.shardctl.output import counted, plain, table
+from metalshard.shardctl.progress import each
 from metalshard.worker.forecast import Forecast
 from metalshard.worker.lifecycle.steady import SETTLED
 from metalshard.worker.lifecycle.steps import Impact
@@ -74,7 +75,7 @@ async def make(client: Client, outlook: Outlook, namespace: str | None, selector
                 entries.append(Entry(host=str(host.metadata.key), error=f"It cannot be read: {host.error}"))
             else:
                 hosts[host.metadata.key] = host
-    changed = await each("Reading live objects", given, lambda one: manifests.applied(client, one), READS_AT_ONCE)
+    changed = await each("Reading live objects", given, lambda one: applying.applied(client, one), READS_AT_ONCE)
     unasked = _redirected(hosts, changed, given)
     if unasked and not outlook.offline:
         basis.append(

@@ -48,6 +48,9 @@ class ErrorType(StrEnum):
     SERVICING = "servicing error"
 
 
+REGISTRATION_ERRORS = (ErrorType.REGISTRATION, ErrorType.PROVISIONED_REGISTRATION)
+
+
 class Provisioning(Model, frozen=True, kw_only=True):
     state: str = always("")
     """Where the host is in its lifecycle, such as registering, available or provisioned."""

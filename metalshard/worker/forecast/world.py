@@ -10,7 +10,7 @@ import msgspec
 from metalshard.crds.hardware import Hardware
 from metalshard.crds.images import PreprovisioningImage
 from metalshard.crds.meta import Object, ObjectMeta
-from metalshard.crds.status import ErrorType
+from metalshard.crds.status import REGISTRATION_ERRORS
 from metalshard.crds.subscription import BMCEventSubscription
 from metalshard.kube.errors import Forbidden, Invalid, Malformed
 from metalshard.worker.agent import images
@@ -28,7 +28,6 @@ from metalshard.worker.lifecycle.subscriptions import ReadDestinations
 from metalshard.worker.machine import Power, Reset, SecureBoot, Slot, System
 from metalshard.worker.performers import answer
 
-_LOGIN_ERRORS = (ErrorType.REGISTRATION, ErrorType.PROVISIONED_REGISTRATION)
 _POWER_AFTER = {Reset.SOFT_OFF: Power.OFF, Reset.HARD_OFF: Power.OFF}
 _SETTLED = {Power.POWERING_ON: Power.ON, Power.POWERING_OFF: Power.OFF}
 
@@ -52,7 +51,7 @@ class World:
         self._known: dict[Query[Any], object] = {}
         self._agent = agent.StandIn(context.host)
         self._firmware = firmware.StandIn(context.host, self.companions, self._ask_once)
-        self._login_failed = context.host.status.error_type in _LOGIN_ERRORS
+        self._login_failed = context.host.status.error_type in REGISTRATION_ERRORS
 
     async def begin(self) -> None:
         with suppress(Fault):  # Then the worker can give no verdict either.

@@ -165,6 +165,15 @@ def test_a_wrong_hint_wipes_nothing_and_its_correction_is_tried(site):
     host.edit(rootDeviceHints={"serialNumber": server.storage["/dev/sdb"].serial}).reaches("provisioned")
 
 
+def test_a_wrong_hint_for_the_next_image_leaves_the_last_on_its_disk(site):
+    server = site.server()
+    host = site.deploy(server).reaches("provisioned")
+    host.edit(image=site.web.image("hinted.img"), rootDeviceHints={"serialNumber": "typo"})
+    host.fails("provisioning error", "No disk matches")
+    assert server.storage["/dev/sda"].content == site.image["url"]
+    host.edit(rootDeviceHints=None).reaches("provisioned")
+
+
 def test_a_failing_write_stops_after_five_attempts_with_the_installer_gone(site):
     server = site.server(failing={"write_image"})
     host = site.deploy(server).fails("provisioning error", "write_image", "Input/output error", "attempt 5 of 5")
@@ -223,6 +232,14 @@ def test_software_raid_holds_the_image_and_is_built_again_after_use(site):
     server.storage.history.clear()
     host.edit(image=None).until(lambda: server.storage.history == ["delete /dev/md0", *build]).reaches("available")
     host.edit(raid={"softwareRAIDVolumes": []}).until(lambda: len(server.storage.disks) == 2).reaches("available")
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_cleaning_before_first_use_wipes_a_new_array_and_not_its_members(site, live):
+    server = site.server()
+    server.storage.udev_lags = True
+    site.deploy(server, raid=RAID, image=ISO if live else site.image).reaches("provisioned")
+    assert server.storage.history[2:] == ["create /dev/md0", "erase /dev/md0", *["write /dev/md0"] * (not live)]
 
 
 def test_a_layout_that_cannot_be_built_deletes_nothing(site):

@@ -59,8 +59,6 @@ def await_deployment(api, host, check):
     def done():
         status = api.get(host).get("status", {})
         if status.get("errorType") and "attempt" in status["errorMessage"]:
-            if "Could not configure UEFI boot on device /dev/md" in status["errorMessage"]:
-                pytest.xfail("the agent's kernel did not take the partition that the agent added to an array's member")
             pytest.fail(status["errorMessage"])
         return check(status)
 

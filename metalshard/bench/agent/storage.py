@@ -43,6 +43,8 @@ class Storage:
     disks: list[Disk]
     history: list[str] = field(default_factory=list)
     """Each change as it begins, such as `write /dev/sda`."""
+    udev_lags: bool = False
+    """The agent does not notice that a disk is in an array."""
 
     def __getitem__(self, name: str) -> Disk:
         return {disk.name: disk for disk in self.disks}[name]
@@ -69,7 +71,7 @@ class Storage:
 
     def erase(self, skip: list[Json]) -> None:
         """Wipe each disk unless it is in an array, or both it and its partition are to be skipped."""
-        members = {name for disk in self.disks for name in disk.members}
+        members = {name for disk in self.disks for name in disk.members if not self.udev_lags}
         for disk in self.disks:
             skipped = all(any(_named(hint, name) for hint in skip) for name in (disk.name, disk.partition))
             if not skipped and disk.name not in members:

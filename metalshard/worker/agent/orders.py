@@ -11,6 +11,8 @@ class EraseMetadata:
     """Wipe the partition tables and signatures of every disk but these."""
 
     spared: tuple[str, ...]
+    members: tuple[str, ...] = ()
+    """Disks that are left alone while the arrays on them are wiped."""
     step: ClassVar[str] = "clean:erase_devices_metadata"
 
 

@@ -67,8 +67,8 @@ def node(uid: str, **more: object) -> Json:
 def command(uid: str, order: Order) -> Json:
     """Return the body that gives an order. Packing a config drive takes milliseconds of CPU."""
     match order:
-        case EraseMetadata(spared):
-            return _step(order, "deploy", node(uid, properties=_skipping(spared)))
+        case EraseMetadata(spared, members):
+            return _step(order, "deploy", node(uid, properties=_skipping(spared, members)))
         case DeleteArrays():
             return _step(order, "raid", node(uid))
         case CreateArrays(arrays):
@@ -112,13 +112,15 @@ def _named(device: str) -> Json:
     return {"name": f"s== {device}"}
 
 
-def _skipping(spared: Sequence[str]) -> Json:
-    return {"skip_block_devices": list(_skip_list(spared))}
+def _skipping(spared: Sequence[str], members: Sequence[str] = ()) -> Json:
+    # The inventory does not say which disks an array lies on.
+    arrays = [{"name": "<in> /dev/md"}] if spared else []
+    return {"skip_block_devices": [*_with_partitions([*spared, *members]), *arrays]}
 
 
-def _skip_list(spared: Sequence[str]) -> Iterator[Json]:
+def _with_partitions(devices: Sequence[str]) -> Iterator[Json]:
     """The agent wipes each partition and array as a device of its own, so naming a disk does not spare its data."""
-    for device in spared:
+    for device in devices:
         yield _named(device)
         if device.startswith("/dev/dm-"):
             partitions = ["/dev/dm-"]
@@ -127,9 +129,6 @@ def _skip_list(spared: Sequence[str]) -> Iterator[Json]:
         else:
             partitions = [f"{device}{digit}" for digit in range(1, 10)]
         yield from ({"name": f"<in> {prefix}"} for prefix in partitions)
-    if spared:
-        # The inventory does not say which disks an array lies on.
-        yield {"name": "<in> /dev/md"}
 
 
 def _image_info(id: str, uid: str, image: CheckedImage) -> Json:

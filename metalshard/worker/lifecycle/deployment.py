@@ -194,7 +194,8 @@ def _tear_down(view: View) -> Step | None:
 def _clean(view: View) -> Step | None:
     if not view.cleans:
         return agent.dismiss(view) if view.state == State.DEPROVISIONING else None
-    return None if view.record.clean else agent.clean(view)
+    to_write = requested(view) and not view.deleted and not _live_iso(view.spec.image, view.spec.custom_deploy)
+    return None if view.record.clean else agent.clean(view, to_write=to_write)
 
 
 def _as_deployed(view: View) -> HostStatus:

@@ -13,7 +13,7 @@ from metalshard.worker.lifecycle.status import moved, update, with_error
 from metalshard.worker.lifecycle.steps import Event, Step, Wait
 from metalshard.worker.lifecycle.view import View
 
-SELF_TEST_SECONDS = 600
+BUSY_PATIENCE_SECONDS = 600
 DELETION_TRIES = 4
 CLEANING_PATIENCE = 10
 """Giving up on cleaning leaves data behind, so its tries are this many times further apart."""
@@ -50,7 +50,7 @@ def blaming(error_type: ErrorType) -> Iterator[None]:
 
 def patience_left(view: View, fault: Fault) -> float:
     """Return the seconds for which a fault is still retried unseen."""
-    patience = SELF_TEST_SECONDS if isinstance(fault, Busy) else view.settings.lifecycle.patience_seconds
+    patience = BUSY_PATIENCE_SECONDS if isinstance(fault, Busy) else view.settings.lifecycle.patience_seconds
     return max(patience - view.failing_for, 0.0) if isinstance(fault, Passing) else 0.0
 
 

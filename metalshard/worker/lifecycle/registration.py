@@ -7,7 +7,7 @@ from metalshard.crds.address import parse_address
 from metalshard.crds.deployment import RootDeviceHints
 from metalshard.crds.grant import Verdict
 from metalshard.crds.meta import SecretReference
-from metalshard.crds.status import Credentials, ErrorType, HostStatus, Interval, State
+from metalshard.crds.status import REGISTRATION_ERRORS, Credentials, ErrorType, HostStatus, Interval, State
 from metalshard.worker.faults import Passing, Standing, Unsupported
 from metalshard.worker.lifecycle.errors import Blamed, blaming
 from metalshard.worker.lifecycle.operations import ReadCredentials, ReadSystem
@@ -28,8 +28,6 @@ PROFILES = {
 }
 AWAITING_LEADER = Wait("the leader to confirm that no other host has this machine")
 
-_REGISTRATION_ERRORS = (ErrorType.REGISTRATION, ErrorType.PROVISIONED_REGISTRATION)
-
 
 def register(view: View) -> Step | None:
     """Return None if the machine may be changed."""
@@ -44,7 +42,7 @@ def register(view: View) -> Step | None:
     if grant.verdict is Verdict.CONTESTED:
         return AWAITING_LEADER
     # `registering` clears its own error as it ends. A deleted host keeps its count, so that its tries are bounded.
-    if view.status.error_type in _REGISTRATION_ERRORS and view.state != State.REGISTERING:
+    if view.status.error_type in REGISTRATION_ERRORS and view.state != State.REGISTERING:
         status = cleared(view, view.status)
         return update(view, replace(status, error_count=view.status.error_count) if view.deleted else status)
     return None

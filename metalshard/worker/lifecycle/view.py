@@ -96,9 +96,9 @@ class View:
     def seconds_since(self, moment: datetime) -> float:
         return (self.clock - moment).total_seconds()
 
-    def next_look(self, since: datetime, latest: float, share: float = 0.5) -> float:
+    def next_look(self, since: datetime, latest: float, share: float = 0.5, soonest: float = SOONEST_LOOK) -> float:
         """Return the pause before work under way is looked at again: a share of the time that it has taken."""
-        return min(max(self.seconds_since(since) * share, SOONEST_LOOK), latest, self.settings.lifecycle.poll_seconds)
+        return min(max(self.seconds_since(since) * share, soonest), latest, self.settings.lifecycle.poll_seconds)
 
     def read(self, query: Query[T]) -> T:
         """Return the answer, or raise the fault that the query met."""

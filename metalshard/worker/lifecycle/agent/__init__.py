@@ -38,12 +38,14 @@ def check_cleaning(view: View) -> None:
     cleaning.spare_hints(view)
 
 
-def clean(view: View) -> Step:
-    """Work towards setting the record's `clean`."""
+def clean(view: View, *, to_write: bool) -> Step:
+    """Work towards setting the record's `clean`. If an image is `to_write` next, its hints must match a disk first."""
     _require(view, "Cleaning", "set spec.automatedCleaningMode to disabled")
     if view.state == State.PROVISIONING:
         return cleaning.clean(view)  # Its failure is the attempt's.
-    return setbacks.retrying(view, ErrorType.PROVISIONING, cleaning.clean)
+    # A RAID volume that the hints name may not exist until the host has been prepared again.
+    check = writing.root_disk if to_write and view.spec.raid is None else None
+    return setbacks.retrying(view, ErrorType.PROVISIONING, lambda view: cleaning.clean(view, check))
 
 
 def check_deployment(view: View) -> None:

@@ -16,9 +16,9 @@ from metalshard.worker.lifecycle.record import Record
 from metalshard.worker.lifecycle.steps import Remember, Step, Wait
 from metalshard.worker.lifecycle.view import View
 
-LATEST_LOOK = 5.0
+SOONEST_LOOK, LATEST_LOOK = 2.0, 5.0
 LOOK_SHARE = 0.1
-"""So that looking late adds at most a tenth to a job."""
+"""So that looking late adds at most a tenth to a long job."""
 
 
 def current(agent: Agent, purpose: str) -> Job | None:
@@ -58,7 +58,7 @@ def advance(view: View, agent: Agent, job: Job, order_for: Callable[[str], Order
         allowed = view.settings.agent.agent_work_timeout
         if view.seconds_since(job.at) > allowed:
             raise Standing(f"The agent has not finished {doing} within {allowed:.0f} s")
-        return Wait(f"the agent to finish {doing}", view.next_look(job.at, LATEST_LOOK, LOOK_SHARE))
+        return Wait(f"the agent to finish {doing}", view.next_look(job.at, LATEST_LOOK, LOOK_SHARE, SOONEST_LOOK))
     order = next(filter(None, map(order_for, left)), None)
     return view.act(Give(agent.endpoint, order)) if order else None
 

@@ -58,7 +58,7 @@ def check_unspared(view: View, found: Sequence[BlockDevice], spared: Sequence[st
     """The agent does not say which disks an array lies on, so only those that we built are known to be safe."""
     arrays, known = disks.arrays(found), view.record.array_disks
     unknown = len(arrays) > len(built(view)) or not known
-    on_spared = any(disks.is_array(disk) or _identity(disk) in known for disk in found if disk.name in spared)
+    on_spared = any(disks.is_array(disk) or cleaning.identity(disk) in known for disk in found if disk.name in spared)
     if arrays and spared and (unknown or on_spared):
         raise Standing(f"{harm}, and one may lie on a disk of {names.SPARE_DISKS}")
 
@@ -66,11 +66,7 @@ def check_unspared(view: View, found: Sequence[BlockDevice], spared: Sequence[st
 def _under(view: View, agent: Agent, volumes: tuple[SoftwareRaidVolume, ...]) -> tuple[str, ...]:
     found, spared = view.read(ReadAgentInventory(agent.endpoint)).disks, cleaning.spared(view, agent)
     members = {name for volume in volumes for name in disks.members(volume, found, spared)}
-    return tuple(_identity(disk) for disk in found if disk.name in members)
-
-
-def _identity(disk: BlockDevice) -> str:
-    return digest(disk.serial or disk.wwn or disk.by_path or disk.name)
+    return tuple(cleaning.identity(disk) for disk in found if disk.name in members)
 
 
 def settle(view: View) -> Step | None:

@@ -45,7 +45,7 @@ def write(view: View, deployment: Deployment) -> Step:
     record = replace(
         view.record, clean=False, stale_arrays=bool(raid.built(view)), deployment=replace(deployment, writing=True)
     )
-    steps, root = _steps(view, agent), _root(view, agent)
+    steps, root = _steps(view, agent), root_disk(view, agent)
     _check_root(view, agent, root)
     return jobs.begin(view, agent, PURPOSE, steps, record, root)
 
@@ -81,7 +81,7 @@ def _steps(view: View, agent: Agent) -> list[str]:
     return [*erase, *steps, Flush.step]
 
 
-def _root(view: View, agent: Agent) -> str:
+def root_disk(view: View, agent: Agent) -> str:
     found, spared = view.read(ReadAgentInventory(agent.endpoint)).disks, cleaning.spared(view, agent)
     hints = view.status.provisioning.root_device_hints or RootDeviceHints()
     if view.spec.root_device_hints is None:
@@ -104,7 +104,7 @@ def _check_root(view: View, agent: Agent, root: str) -> None:
 
 def _order(view: View, agent: Agent, job: Job, step: str) -> Order | None:
     if step == EraseMetadata.step:
-        return EraseMetadata(cleaning.spared(view, agent)) if view.cleans else None
+        return cleaning.erase(view, agent) if view.cleans else None
     if step == AddBootEntry.step:
         return AddBootEntry()
     if step == Flush.step:

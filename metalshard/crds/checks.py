@@ -15,19 +15,6 @@ from metalshard.crds.policies import CROSS_NAMESPACE_MESSAGE
 from metalshard.crds.rules import CHECKSUM_MESSAGE, DEVICE_NAME, DEVICE_NAME_MESSAGE
 
 
-def spec_problems(host: BareMetalHost) -> list[str]:
-    topics = (
-        address_problems,
-        mac_problems,
-        raid_problems,
-        hint_problems,
-        image_problems,
-        secret_problems,
-        power_problems,
-    )
-    return [problem for topic in topics for problem in topic(host)]
-
-
 def inspection_disabled(host: BareMetalHost) -> bool:
     return (
         host.spec.inspection_mode is InspectionMode.DISABLED

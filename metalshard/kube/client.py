@@ -130,6 +130,12 @@ class Client:
         except NotFound:
             return None
 
+    async def version(self, resource: Resource[T], namespace: str | None) -> str:
+        """Return the version from which a watch shows all that happens from now on."""
+        request = Request("GET", resource.path(namespace), {"limit": "1"}, accept=_accept(resource, "List"))
+        page: _List = _envelope(_List, await self._transport.send(request, self._seconds))
+        return page.metadata.resource_version
+
     async def pages(
         self, resource: Resource[T], namespace: str | None = None, selector: str = "", *, fields: str = ""
     ) -> AsyncIterator[Page[T]]:

@@ -8,7 +8,7 @@ import asyncio
 import random
 import time
 from collections.abc import Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Generic
 
@@ -18,7 +18,7 @@ import structlog
 from metalshard.crds.meta import Key, ObjectMeta
 from metalshard.crds.names import BUCKET_LABEL
 from metalshard.kube.client import Client, Unreadable
-from metalshard.kube.errors import ApiError, Expired
+from metalshard.kube.errors import ApiError, Expired, Malformed
 from metalshard.kube.resources import Resource, T
 
 log = structlog.get_logger()
@@ -55,7 +55,8 @@ class Informer(Generic[T]):
     """All objects of a kind in `namespaces`, or in the whole cluster if there are none.
 
     `keep` slims an object before it is cached, or returns None to leave it out. An object that does not decode
-    is in `malformed` and not in `items`, and is announced with None as its new value.
+    is in `malformed` and not in `items`, and is announced with None as its new value. A `lazy` informer begins
+    empty, for a caller that reads what it needs once `synced` is set, and wants to hear only of changes.
     """
 
     def __init__(
@@ -68,6 +69,7 @@ class Informer(Generic[T]):
         *,
         fields: str = "",
         keep: Callable[[T], T | None] | None = None,
+        lazy: bool = False,
     ) -> None:
         self.items: dict[Key, T] = {}
         self.malformed: dict[Key, Unreadable] = {}
@@ -78,6 +80,7 @@ class Informer(Generic[T]):
         self._selector = selector
         self._fields = fields
         self._keep = keep
+        self._lazy = lazy
         scopes: Sequence[str | None] = namespaces or [None]
         self._streams = {namespace: _Stream(namespace) for namespace in scopes}
 
@@ -88,8 +91,15 @@ class Informer(Generic[T]):
 
     def store(self, item: T) -> None:
         """Cache the response to a write or a live read, unless the watch is already past it."""
-        stream = self._streams.get(None) or self._streams.get(item.metadata.namespace)
-        if stream and _version(item.metadata) > stream.cursor and self._is_news(stream, item.metadata):
+        stream = self._stream_of(item.metadata)
+        if stream and _version(item.metadata) > stream.cursor:
+            self._store(stream, item)
+
+    def _stream_of(self, metadata: ObjectMeta) -> _Stream | None:
+        return self._streams.get(None) or self._streams.get(metadata.namespace)
+
+    def _store(self, stream: _Stream, item: T) -> None:
+        if self._is_news(stream, item.metadata):
             if stream.stored is not None:
                 stream.stored.add(item.metadata.key)
             self._put(item)
@@ -157,7 +167,9 @@ class Informer(Generic[T]):
         return version
 
     async def _catch_up(self, stream: _Stream) -> None:
-        if not stream.cursor:
+        if not stream.cursor and self._lazy and not self.synced.is_set():
+            stream.cursor = int(await self._client.version(self._resource, stream.namespace))
+        elif not stream.cursor:
             stream.cursor = await self._list(stream, self._labels(), whole=True)
 
     def _labels(self) -> str:
@@ -214,8 +226,8 @@ class BucketInformer(Informer[T]):
                 self._following = tuple(tasks.create_task(self._follow(stream)) for stream in streams)
                 await self._reassigned.wait()
 
-    async def set_buckets(self, buckets: frozenset[int]) -> None:
-        """Forget what is in other buckets, and return once all that is in these is cached. `run` does the listing."""
+    def set_buckets(self, buckets: frozenset[int]) -> None:
+        """Forget what is in other buckets. `run` lists these, and sets `synced` once all that is in them is cached."""
         wanted = frozenset(map(str, buckets))
         lost, gained = self._buckets - wanted, wanted - self._buckets
         self._buckets = wanted
@@ -228,9 +240,26 @@ class BucketInformer(Informer[T]):
             self._drop(lost)
         if gained:
             self.synced.clear()
-            await self.synced.wait()
-        elif not wanted:
-            self.synced.set()
+        else:
+            self._note_progress()
+
+    def awaits(self, metadata: ObjectMeta) -> bool:
+        """Say whether objects with this namespace and bucket have yet to be listed."""
+        if self.synced.is_set() or (stream := self._stream_of(metadata)) is None or stream.shut_out:
+            return False
+        bucket = metadata.labels.get(BUCKET_LABEL)
+        return bucket in self._buckets and bucket not in stream.listed_at
+
+    async def read_ahead(self, like: ObjectMeta) -> None:
+        """Bring the object with this name and bucket up to date, without waiting for the list that it is part of."""
+        item = None
+        with suppress(Malformed):
+            item = await self._client.get(self._resource, like.key)
+        if self.awaits(like) and (stream := self._stream_of(like)):
+            if item:
+                self._store(stream, item)
+            else:
+                self._forget(like.key)
 
     def _drop(self, lost: frozenset[str]) -> None:
         for stream in self._streams.values():

@@ -8,6 +8,7 @@ from metalshard.crds.firmware import FirmwareSchema, HostFirmwareComponents, Hos
 from metalshard.crds.hardware import HardwareData
 from metalshard.crds.host import BareMetalHost
 from metalshard.crds.images import DataImage, PreprovisioningImage
+from metalshard.crds.kinds import API_VERSION
 from metalshard.crds.meta import Object
 from metalshard.crds.subscription import BMCEventSubscription
 from metalshard.kube.errors import Invalid
@@ -44,7 +45,7 @@ def _segment(name: str) -> str:
 
 
 def _metal3(plural: str, model: type[T]) -> Resource[T]:
-    return Resource("metal3.io/v1alpha1", plural, model, kind=model.__name__)
+    return Resource(API_VERSION, plural, model, kind=model.__name__)
 
 
 HOSTS = _metal3("baremetalhosts", BareMetalHost)
@@ -61,6 +62,5 @@ SECRETS = Resource("v1", "secrets", Secret, kind="Secret")
 SECRET_METADATA = SECRETS.decoded_as(Object, metadata_only=True)
 CONFIG_MAPS = Resource("v1", "configmaps", ConfigMap, kind="ConfigMap")
 EVENTS = Resource("v1", "events", Object, kind="Event")
-NAMESPACES = Resource("v1", "namespaces", Object, kind="Namespace")
 LEASES = Resource("coordination.k8s.io/v1", "leases", Lease, kind="Lease")
 CRDS = Resource("apiextensions.k8s.io/v1", "customresourcedefinitions", Object, kind="CustomResourceDefinition")

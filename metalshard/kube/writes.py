@@ -30,6 +30,9 @@ class WriteQueue:
         self._next_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
+    def waiting(self, priority: Priority) -> int:
+        return len(self._waiting[priority])
+
     @asynccontextmanager
     async def turn(self, priority: Priority) -> AsyncIterator[None]:
         granted = asyncio.get_running_loop().create_future()

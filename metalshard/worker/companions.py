@@ -1,5 +1,9 @@
-"""The objects of other kinds that share a host's name, cached for this worker's buckets."""
+"""The objects of other kinds that share a host's name, cached for this worker's buckets.
 
+Their lists are longer than the hosts' own, so a host that has work to do does not wait for them.
+"""
+
+import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -27,16 +31,40 @@ KINDS: tuple[Resource[Any], ...] = (
 class Companions:
     def __init__(self, client: Client, namespaces: Sequence[str], wake: Callable[[Key], None]) -> None:
         def changed(key: Key, old: Object | None, new: Object | None) -> None:
+            if (item := new or old) and self.informers[_kind_of(item)].awaits(item.metadata):
+                return
             # Filling an object in is no reason to look at the machine again.
             if not (_asks_nothing(new) and (old is None or _same_spec(old, new))):
                 wake(key)
 
+        self._wake = wake
+        self._read_ahead: set[Key] = set()
         self.informers: dict[type, BucketInformer[Any]] = {
             kind.model: BucketInformer(
                 client, kind, namespaces, changed, keep=summarise if kind.model is HostFirmwareSettings else None
             )
             for kind in KINDS
         }
+
+    def set_buckets(self, buckets: frozenset[int]) -> None:
+        for informer in self.informers.values():
+            informer.set_buckets(buckets)
+
+    async def load(self) -> None:
+        """Wait for the lists, and wake the hosts that went ahead of them and so may have missed a change."""
+        for informer in self.informers.values():
+            await informer.synced.wait()
+        while self._read_ahead:
+            self._wake(self._read_ahead.pop())
+
+    def are_listed(self, host: ObjectMeta) -> bool:
+        return not any(informer.awaits(host) for informer in self.informers.values())
+
+    async def read_ahead(self, host: ObjectMeta) -> None:
+        """Make `of` right for one host, whether or not the lists have arrived."""
+        if late := [informer for informer in self.informers.values() if informer.awaits(host)]:
+            self._read_ahead.add(host.key)
+            await asyncio.gather(*(informer.read_ahead(host) for informer in late))
 
     def of(self, key: Key) -> dict[type, Object]:
         return {model: item for model, informer in self.informers.items() if (item := informer.items.get(key))}
@@ -59,6 +87,10 @@ def metadata_for(host: BareMetalHost, *, controller: bool, finalizers: tuple[str
         owner_references=(owner,),
         finalizers=finalizers,
     )
+
+
+def _kind_of(item: Object) -> type:
+    return HostFirmwareSettings if isinstance(item, HostFirmwareSettings) else type(item)
 
 
 def _asks_nothing(item: Object | None) -> bool:

@@ -44,7 +44,7 @@ class Services:
         self.credentials = Credentials(client, settings.namespaces, wake)
         self.companions = Companions(client, settings.namespaces, wake)
         self.subscriptions = SubscriptionCache(client, settings.namespaces, wake)
-        self.lanes = Lanes()
+        self.lanes = Lanes(client.writes)
         self.events = Events(client, self.lanes)
         self.crd_deletion = CrdDeletion(client)
         self.subscription_crd_deletion = CrdDeletion(client, BMCEventSubscription)

@@ -50,7 +50,9 @@ class Credentials:
         self._entries: dict[Key, _Entry] = {}
         self._changed: asyncio.Queue[Key] = asyncio.Queue()
         selector = f"{names.SECRET_LABEL}={names.SECRET_LABEL_VALUE}"
-        self.informer = Informer(client, SECRET_METADATA, namespaces, self._on_change, selector, keep=self._keep)
+        self.informer = Informer(
+            client, SECRET_METADATA, namespaces, self._on_change, selector, keep=self._keep, lazy=True
+        )
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

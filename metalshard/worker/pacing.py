@@ -5,15 +5,18 @@ import math
 import time
 import zlib
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from metalshard.crds.meta import Key
+from metalshard.kube.writes import Priority, WriteQueue
 from metalshard.settings.lifecycle import LifecycleSettings
 from metalshard.worker.shard import Shard
 
 LANE_WIDTH = 128
-LONGEST_HOLD = 1.0
+LONGEST_HOLD = 0.5
+CONGESTED = LANE_WIDTH // 4
+"""With so many writes waiting for the API server, more passes would only lengthen its queue."""
 POLL_TICKS = 30
 RUSH, LULL_SECONDS = 8, 1.5
 """So many passes in so long are a rush."""
@@ -23,10 +26,12 @@ LONGEST_DEFERENCE = 120.0
 class Lane:
     """Admits a few passes at a time, in order, so that begun work ends before more begins.
 
-    A pass that drags on, as it does at a dead BMC, gives up its place and carries on outside.
+    A pass that drags on, as it does at a dead BMC, gives up its place and carries on outside, unless it is the
+    API server that all are waiting for.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, writes_waiting: Callable[[], int]) -> None:
+        self._writes_waiting = writes_waiting
         self.admitted = deque([-math.inf] * RUSH, RUSH)
         """When the last few passes began."""
         self._places = asyncio.Semaphore(LANE_WIDTH)
@@ -43,7 +48,15 @@ class Lane:
                 held = False
                 self._places.release()
 
-        timer = asyncio.get_running_loop().call_later(LONGEST_HOLD, leave)
+        def overstay() -> None:
+            nonlocal timer
+            if self._writes_waiting() >= CONGESTED:
+                timer = loop.call_later(LONGEST_HOLD, overstay)
+            else:
+                leave()
+
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(LONGEST_HOLD, overstay)
         try:
             yield
         finally:
@@ -52,10 +65,10 @@ class Lane:
 
 
 class Lanes:
-    def __init__(self) -> None:
-        self.urgent = Lane()
+    def __init__(self, writes: WriteQueue) -> None:
+        self.urgent = Lane(lambda: writes.waiting(Priority.URGENT))
         """For changes to hosts at rest, which someone is waiting for."""
-        self.ordinary = Lane()
+        self.ordinary = Lane(lambda: writes.waiting(Priority.NORMAL))
 
     async def lull(self, since: float) -> None:
         """Hold background work back during a rush, though not for ever: `since` is when it began to wait."""

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any
 
 from metalshard.crds import names
 from metalshard.crds.host import BareMetalHost
@@ -22,6 +21,8 @@ from metalshard.worker.tender import Tender, Workshop
 
 PARTING_SECONDS = 2.0
 """How long a handover waits for changes to machines to end and be recorded, so that none is sent twice."""
+LOGOUT_DELAY_SECONDS = 1.0
+"""Logging out of all the BMCs of a handover takes CPU, which the handover needs first."""
 
 
 class Reconciler:
@@ -29,11 +30,7 @@ class Reconciler:
         self._services = Services(settings, client, shard, self._wake)
         self._hosts = BucketInformer(client, HOSTS, settings.namespaces, self._on_host)
         self._shop = Workshop(self._services, self._hosts, Starts(settings.lifecycle, shard))
-        self._informers: tuple[BucketInformer[Any], ...] = (
-            self._hosts,
-            self._services.subscriptions.informer,
-            *self._services.companions.informers.values(),
-        )
+        self._essentials = (self._hosts, self._services.subscriptions.informer)
         self._census = Census()
         self._cached: frozenset[int] = frozenset()
         self._tended: frozenset[str] = frozenset()
@@ -42,28 +39,33 @@ class Reconciler:
 
     async def run(self) -> None:
         async with self._services, self._tasks:
-            for informer in self._informers:
+            for informer in (*self._essentials, *self._services.companions.informers.values()):
                 self._tasks.create_task(informer.run())
             self._tasks.create_task(self._services.credentials.run())
             self._tasks.create_task(self._services.events.run())
 
     async def acquire(self, buckets: frozenset[int]) -> None:
-        await self._cache(self._cached | buckets)
-        await self._services.credentials.informer.synced.wait()
+        self._cache(self._cached | buckets)
+        for informer in (*self._essentials, self._services.credentials.informer):
+            await informer.synced.wait()
+        self._services.companions.set_buckets(self._cached)
         self._tended |= frozenset(map(str, buckets))
         for key in [*self._hosts.items, *self._hosts.malformed]:
             if key not in self._tenders:
                 self._attend(key)
+        await self._services.companions.load()
 
     async def release(self, buckets: frozenset[int]) -> None:
         self._tended -= frozenset(map(str, buckets))
         leaving = [self._stop(key) for key in self._tenders if not self._ours(key)]
         if leaving:
+            self._services.pool.put_off_logouts(LOGOUT_DELAY_SECONDS)
             _, late = await asyncio.wait(leaving, timeout=PARTING_SECONDS)
             for task in late:
                 task.cancel()
             await asyncio.wait(leaving)
-        await self._cache(self._cached - buckets)
+        self._cache(self._cached - buckets)
+        self._services.companions.set_buckets(self._cached)
 
     async def close(self) -> None:
         """Finish what may wait until after a handover."""
@@ -77,9 +79,10 @@ class Reconciler:
     def report(self) -> Report:
         return self._census.report(backlog=len(self._shop.busy))
 
-    async def _cache(self, buckets: frozenset[int]) -> None:
+    def _cache(self, buckets: frozenset[int]) -> None:
         self._cached = buckets
-        await asyncio.gather(*(informer.set_buckets(buckets) for informer in self._informers))
+        for informer in self._essentials:
+            informer.set_buckets(buckets)
 
     def _on_host(self, key: Key, old: BareMetalHost | None, new: BareMetalHost | None) -> None:
         self._census.replace(key, old, new)

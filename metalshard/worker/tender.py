@@ -26,6 +26,7 @@ from metalshard.worker.pacing import Starts, until_poll
 log = structlog.get_logger()
 
 API_RETRY_SECONDS = 2.0
+LISTING = Wait("the companions of its bucket to be listed", 1.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +79,9 @@ class Tender:
         if wait is None and not looks_settled(self.executor.view(self._draft(self.executor.context.host), {})):
             self.executor.stirred, self._changed_at = True, time.monotonic()
         await self._sleep(wait or SETTLED)
+        listed = self._shop.services.companions.are_listed(self.executor.context.host.metadata)
+        if not (listed or self.executor.stirred):
+            return LISTING
         self._stalled = False
         self._shop.busy.add(self)
         try:
@@ -85,7 +89,8 @@ class Tender:
         finally:
             self._shop.busy.discard(self)
         self.held_up = wait is not SETTLED and wait.seconds is None
-        self._survey.after_pass(wait)
+        if listed:
+            self._survey.after_pass(wait)
         if wait.seconds == math.inf:
             await self.executor.context.release()
         return wait
@@ -106,6 +111,7 @@ class Tender:
                 return Wait("the host to be ours")
             metrics.PASSES.inc()
             try:
+                await self._shop.services.companions.read_ahead(host.metadata)
                 wait = await self.executor.run(self._draft(host))
             except (Conflict, NotFound):
                 return Wait("the cache to catch up", API_RETRY_SECONDS / 4)

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metalshard.bench.api import Refused
-from metalshard.crds import names
-from metalshard.crds.checks import spec_problems
+from metalshard.crds import checks, names
 from metalshard.crds.host import BareMetalHost
 from tests.support import host, path
 
@@ -132,7 +131,9 @@ def admit(api, body):
 
 
 def problems(body):
-    return "; ".join(spec_problems(msgspec.convert(body, BareMetalHost)))
+    topics = ("address", "mac", "raid", "hint", "image", "secret", "power")
+    model = msgspec.convert(body, BareMetalHost)
+    return "; ".join(problem for topic in topics for problem in getattr(checks, f"{topic}_problems")(model))
 
 
 @pytest.mark.parametrize("body", VALID.values(), ids=VALID)

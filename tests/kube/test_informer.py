@@ -87,11 +87,47 @@ async def test_buckets_come_and_go(client, namespace, run):
     for bucket, name in enumerate("abc"):
         await client.create(CONFIG_MAPS, namespace, labelled(name, bucket))
     for buckets, expected in [({0}, "a"), ({0, 1}, "ab"), ({2}, "c"), ((), ""), ({1, 2}, "bc")]:
-        await informer.set_buckets(frozenset(buckets))
+        informer.set_buckets(frozenset(buckets))
+        await informer.synced.wait()
         assert names(informer.items) == expected
     await client.patch(CONFIG_MAPS, Key(namespace, "a"), labelled("a", 1))
     await client.patch(CONFIG_MAPS, Key(namespace, "c"), labelled("c", 0))
     await eventually(lambda: names(informer.items) == "ab")
+
+
+async def test_an_object_can_be_read_ahead_of_its_list_which_does_not_undo_that(client, namespace, run, monkeypatch):
+    made = [
+        await client.create(CONFIG_MAPS, namespace, {"metadata": {"name": name, "labels": {BUCKET_LABEL: "0"}}})
+        for name in "ab"
+    ]
+    pages, listed, go_on = client.pages, asyncio.Event(), asyncio.Event()
+
+    async def slow(*args, **options):
+        async for page in pages(*args, **options):
+            listed.set()
+            await go_on.wait()
+            yield page
+
+    monkeypatch.setattr(client, "pages", slow)
+    seen, first = [], made[0].metadata
+    informer = run(BucketInformer(client, CONFIG_MAPS, [namespace], lambda key, old, new: seen.append(new.data)))
+    informer.set_buckets(frozenset({0}))
+    await listed.wait()
+    await client.patch(CONFIG_MAPS, first.key, {"data": {"n": "1"}})
+    await informer.read_ahead(first)
+    assert (names(informer.items), informer.awaits(first)) == ("a", True)
+    go_on.set()
+    await informer.synced.wait()
+    assert (seen, informer.awaits(first)) == ([{"n": "1"}, {}], False)
+
+
+async def test_a_lazy_informer_holds_only_what_changes_after_it_began(client, namespace, run):
+    for name in "ab":
+        await client.create(CONFIG_MAPS, namespace, {"metadata": {"name": name}})
+    informer = run(Informer(client, CONFIG_MAPS, [namespace], ignore, lazy=True))
+    await informer.synced.wait()
+    await client.patch(CONFIG_MAPS, Key(namespace, "b"), {"data": {"n": "1"}})
+    assert names(await eventually(lambda: informer.items)) == "b"
 
 
 async def test_a_namespace_that_shuts_us_out_holds_up_no_other(client, namespace, run, monkeypatch):

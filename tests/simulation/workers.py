@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from metalshard.kube.errors import Forbidden, Unavailable
 from metalshard.kube.resources import HOSTS
 from metalshard.kube.timing import Timing
+from metalshard.kube.writes import WriteQueue
 from metalshard.settings.fleet import FleetSettings
 from metalshard.settings.operator import Settings
 from metalshard.worker.faults import Passing, Uncertain
@@ -43,10 +44,10 @@ class Worker:
             shard=self.shard,
             pool=SimpleNamespace(machine=lambda _: Bmc(self), release=returning(None)),
             credentials=SimpleNamespace(login=returning(login), release=lambda *_: None),
-            companions=SimpleNamespace(of=lambda _: {}),
+            companions=SimpleNamespace(of=lambda _: {}, are_listed=lambda _: True, read_ahead=returning(None)),
             subscriptions=SimpleNamespace(of=lambda _: ()),
             crd_deletion=SimpleNamespace(is_under_way=returning(False)),
-            lanes=Lanes(),
+            lanes=Lanes(WriteQueue()),
             events=SimpleNamespace(emit=lambda *_: None),
         )
         self.tender = Tender(world.store.host, Workshop(services, self.cache, Starts(SETTINGS.lifecycle, self.shard)))

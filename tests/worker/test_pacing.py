@@ -27,7 +27,7 @@ def test_power_ons_get_this_workers_share_of_burst_and_rate(monkeypatch, share, 
 
 async def test_passes_that_hang_give_up_their_places(monkeypatch):
     monkeypatch.setattr(pacing, "LONGEST_HOLD", 0.01)
-    lane, admitted, everyone = pacing.Lane(), [], asyncio.Event()
+    lane, admitted, everyone = pacing.Lane(lambda: 0), [], asyncio.Event()
 
     async def hang(number):
         async with lane.place():
@@ -38,3 +38,22 @@ async def test_passes_that_hang_give_up_their_places(monkeypatch):
 
     await asyncio.gather(*map(hang, range(3 * pacing.LANE_WIDTH)))
     assert admitted == sorted(admitted)
+
+
+async def test_passes_keep_their_places_while_the_api_server_is_what_they_wait_for(monkeypatch):
+    monkeypatch.setattr(pacing, "LONGEST_HOLD", 0.001)
+    admitted, when_asked, everyone = [], [], asyncio.Event()
+
+    def writes_waiting():
+        when_asked.append(len(admitted))
+        return pacing.CONGESTED if len(when_asked) < 5 * pacing.LANE_WIDTH else 0
+
+    async def hang(lane):
+        async with lane.place():
+            admitted.append(lane)
+            if len(admitted) > pacing.LANE_WIDTH:
+                everyone.set()
+            await everyone.wait()
+
+    await asyncio.gather(*map(hang, [pacing.Lane(writes_waiting)] * (pacing.LANE_WIDTH + 1)))
+    assert max(when_asked[: 5 * pacing.LANE_WIDTH]) == pacing.LANE_WIDTH

@@ -10,7 +10,7 @@ from metalshard.crds.address import normalise_mac
 from metalshard.crds.buckets import BUCKETS, bucket_of
 from metalshard.crds.grant import Asking, Grant, Request, Verdict, claim_of
 from metalshard.crds.meta import Key
-from metalshard.crds.status import ErrorType, State
+from metalshard.crds.status import REGISTRATION_ERRORS, State
 from metalshard.leader.index import slim
 from metalshard.leader.index.machine import fingerprint_of, system_of
 from metalshard.leader.index.roster import Claimant, Standing
@@ -19,7 +19,6 @@ T = TypeVar("T")
 
 _LABELS = {str(bucket): str(bucket) for bucket in range(BUCKETS)}
 _DEPLOYED = (State.PROVISIONING, State.PROVISIONED, State.EXTERNALLY_PROVISIONED)
-_LOGIN_ERRORS = (ErrorType.REGISTRATION, ErrorType.PROVISIONED_REGISTRATION)
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -114,7 +113,7 @@ def _standing(host: slim.Host, *, registered: bool, paused: bool) -> Standing:
     status = host.status
     restored = None if status.last_updated else _parse(host.metadata.annotations.status, slim.Status)
     # Anyone can say that a host is deployed. That counts until its login has been tried and has failed.
-    credible = registered or paused or status.error_type not in _LOGIN_ERRORS
+    credible = registered or paused or status.error_type not in REGISTRATION_ERRORS
     if credible and (restored or status).provisioning.state in _DEPLOYED:
         return Standing.DEPLOYED
     return Standing.REGISTERED if registered else Standing.BARE

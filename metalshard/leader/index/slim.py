@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import field, to_builtins
 
 from metalshard.crds import names
+from metalshard.crds.kinds import API_VERSION
 from metalshard.crds.meta import Key, Model, Object, Time
 
 
@@ -41,7 +42,7 @@ class Owner(Model, frozen=True):
 
     @classmethod
     def host(cls, name: str, uid: str) -> "Owner":
-        return cls("metal3.io/v1alpha1", "BareMetalHost", name, uid)
+        return cls(API_VERSION, "BareMetalHost", name, uid)
 
 
 class Metadata(Model, frozen=True, kw_only=True):

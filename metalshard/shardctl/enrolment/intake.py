@@ -113,7 +113,8 @@ async def complete(sheet: Sheet, existing: Existing, ca_file: str | None) -> Non
         row = sheet.rows[number]
         try:
             async with survey.visit(pool, row.access) as machine:
-                machine.path = machine.path or survey.only_system(await machine.candidates()).path
+                if not machine.path:
+                    await machine.system()  # This finds the BMC's only system.
                 macs = [row.mac] if row.mac else survey.boot_macs(await machine.inventory())
         except Denied:
             sheet.problems.append(Problem(number, "password", "the BMC refused this login. It was not tried again"))

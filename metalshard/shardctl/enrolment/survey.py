@@ -1,14 +1,12 @@
 """Asking a BMC for what a manifest needs. The fence is closed, so nothing can be changed."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from metalshard.crds.hardware import Hardware
 from metalshard.settings.bmc import BmcSettings
-from metalshard.worker.faults import Standing
 from metalshard.worker.machine import Access
 from metalshard.worker.redfish import Machine, Pool
-from metalshard.worker.redfish.systems import Candidate
 from metalshard.worker.shard import Shard
 
 
@@ -29,14 +27,6 @@ async def visit(pool: Pool, access: Access) -> AsyncIterator[Machine]:
         yield machine
     finally:
         await pool.release(machine)
-
-
-def only_system(candidates: Sequence[Candidate]) -> Candidate:
-    hosts = [each for each in candidates if each.controllable] or candidates
-    if len(hosts) != 1:
-        choice = f": end the address with one of {', '.join(each.path for each in hosts[:8])}" if hosts else ""
-        raise Standing(f"the BMC has {len(hosts)} systems{choice}")
-    return hosts[0]
 
 
 def boot_macs(hardware: Hardware) -> list[str]:

@@ -15,7 +15,7 @@ import structlog
 
 from metalshard.crds import names
 from metalshard.crds.firmware import HostFirmwareComponents, HostFirmwareSettings
-from metalshard.crds.status import ErrorType
+from metalshard.crds.status import REGISTRATION_ERRORS, ErrorType
 from metalshard.kube.errors import ApiError, Conflict, NotFound
 from metalshard.worker.context import Context, Services
 from metalshard.worker.faults import Fault
@@ -31,7 +31,7 @@ log = structlog.get_logger()
 BACKGROUND_PLACES = 32
 EDIT_PLACES = 64
 LONGEST_SURVEY_SECONDS = 300
-_UNREACHABLE = (ErrorType.REGISTRATION, ErrorType.PROVISIONED_REGISTRATION, ErrorType.POWER_MANAGEMENT)
+_UNREACHABLE = (*REGISTRATION_ERRORS, ErrorType.POWER_MANAGEMENT)
 
 
 class _Crew:

@@ -183,7 +183,7 @@ class Login:
         token, self._token = self._token, None
         if token and "session" in token.path.lower():  # The DELETE is not fenced, so it goes to nothing else.
             with suppress(Fault):
-                await self._wire.send("DELETE", token.path, headers={"X-Auth-Token": token.value})
+                await self._wire.send("DELETE", token.path, headers={"X-Auth-Token": token.value}, repeatable=True)
 
     def _refuse_while_paused(self) -> None:
         lockout, now = self._account.lockout, monotonic()

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from time import monotonic
 
 from metalshard import __version__
 from metalshard.settings.bmc import BmcSettings
@@ -29,6 +30,7 @@ class Pool:
         self._unused: set[Bmc] = set()
         self._logins: dict[tuple[object, ...], _Shared] = {}
         self._closing: set[asyncio.Task[None]] = set()
+        self._logouts_from = 0.0
 
     def machine(self, access: Access) -> Machine:
         """Return a handle, to be released when done with. Nothing is sent yet."""
@@ -57,6 +59,9 @@ class Pool:
             del self._logins[key]
             await asyncio.shield(self._begin_closing(shared.client))
 
+    def put_off_logouts(self, seconds: float) -> None:
+        self._logouts_from = monotonic() + seconds
+
     async def close(self) -> None:
         logins, self._logins = self._logins, {}
         for shared in logins.values():
@@ -71,6 +76,7 @@ class Pool:
 
     async def _close(self, client: Client) -> None:
         try:
+            await asyncio.sleep(max(self._logouts_from - monotonic(), 0))
             await client.close()
         finally:
             client.bmc.logins -= 1

@@ -37,6 +37,8 @@ MAX_REPLY = 1 << 20
 MAX_REDIRECTS = 3
 WARM_SECONDS = 1.0
 """A write takes only a connection that was used this recently: no BMC's idle timeout is so short."""
+LONGEST_WARM_SECONDS = 10.0
+"""Or, up to this, within half the time for which the BMC has been seen to keep one."""
 SPARE_SECONDS = 2.0
 """How long after a burst its extra connections are closed."""
 
@@ -61,7 +63,8 @@ class _Attempt:
     held: ExitStack
     protocol: ResponseHandler | None = None
     """Set once the request may have left."""
-    warm: bool = False
+    idle: float | None = None
+    """For how long its connection had been unused, unless that is new."""
 
 
 _ATTEMPT: ContextVar[_Attempt] = ContextVar("attempt")
@@ -105,14 +108,17 @@ class _Connector(aiohttp.TCPConnector):
                 connection.close()
                 raise _Fenced(error) from None
         attempt.protocol = connection.protocol
-        attempt.warm = idle_since is not None and monotonic() - idle_since < WARM_SECONDS
+        attempt.idle = None if idle_since is None else monotonic() - idle_since
         return connection
 
     def note_cut(self, attempt: _Attempt) -> None:
-        if attempt.warm:  # This BMC cuts even a connection just used, so each write gets a new one.
-            self._warm_seconds = 0
+        if attempt.idle is not None:
+            # If this BMC cuts even a connection just used, each write gets a new one.
+            self._warm_seconds = 0 if attempt.idle < WARM_SECONDS else min(self._warm_seconds, WARM_SECONDS)
 
     def note_done(self, attempt: _Attempt) -> None:
+        if self._warm_seconds and attempt.idle:
+            self._warm_seconds = max(self._warm_seconds, min(attempt.idle / 2, LONGEST_WARM_SECONDS))
         self._idle_since = {kept: since for kept, since in self._idle_since.items() if kept.is_connected()}
         if attempt.protocol is not None and attempt.protocol.is_connected():
             self._idle_since[attempt.protocol] = monotonic()
@@ -156,12 +162,14 @@ class Wire:
         *,
         fence: Fence | None = None,
         limit: int = MAX_REPLY,
+        repeatable: bool = False,
     ) -> Reply:
-        """Return the reply, whatever its status, after any redirects within the BMC."""
+        """Return the reply, whatever its status, after any redirects within the BMC. What is `repeatable` is no write."""
         target = self._respelled.get(path, path)
         for _ in range(MAX_REDIRECTS + 1):
             async with self._bmc:
-                status, answer, content = await self._exchange(method, target, body, headers, fence, limit)
+                attempt = _Attempt(write=method != "GET" and not repeatable, fence=fence, held=ExitStack())
+                status, answer, content = await self._exchange(method, target, body, headers, attempt, limit)
             reply = Reply(method, path, status, answer, content, body)
             if not 300 <= status < 400:
                 return reply
@@ -216,13 +224,12 @@ class Wire:
         return self._client
 
     async def _exchange(
-        self, method: str, path: str, body: object, headers: Mapping[str, str] | None, fence: Fence | None, limit: int
+        self, method: str, path: str, body: object, headers: Mapping[str, str] | None, attempt: _Attempt, limit: int
     ) -> tuple[int, Mapping[str, str], bytes]:
         session, connector = self._open()
         data = None if body is None else orjson.dumps(body)
         if data is not None:
             headers = {**(headers or {}), "Content-Type": "application/json"}
-        attempt = _Attempt(write=method != "GET", fence=fence, held=ExitStack())
         token = _ATTEMPT.set(attempt)
         started = monotonic()
         try:

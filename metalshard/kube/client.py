@@ -1,8 +1,9 @@
 """Typed reads and writes. Wire JSON becomes a model here, once."""
 
+import asyncio
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, Self
@@ -12,11 +13,12 @@ from prometheus_client import Counter
 
 from metalshard.crds.meta import Key, Object, ObjectMeta
 from metalshard.kube.errors import ApiError, Malformed, NotFound, Unavailable
-from metalshard.kube.resources import LEASES, Resource, T
+from metalshard.kube.resources import CONFIG_MAPS, LEASES, Resource, T
 from metalshard.kube.transport import JSON, REQUEST_SECONDS, Request, Transport, refusal
 from metalshard.kube.writes import Priority, WriteQueue
 
 PAGE_SIZE = 500
+READS_IN_FLIGHT = 32
 WATCH_SECONDS = (300, 600)
 WATCH_IDLE_SECONDS = 150
 """Bookmarks come about once a minute, so a watch that is silent for longer has probably lost its connection."""
@@ -97,7 +99,10 @@ def _selectors(labels: str, fields: str) -> dict[str, str]:
 
 
 class Client:
-    """Writes are queued: `urgent` ones go first, `background` ones last. Writes to Leases never queue."""
+    """Writes are queued: `urgent` ones go first, `background` ones last. So are reads, in order.
+
+    Leases never queue, nor does a read of the assignment or the freeze.
+    """
 
     def __init__(self, transport: Transport, seconds: float = REQUEST_SECONDS) -> None:
         self.namespace = transport.credentials.namespace
@@ -105,6 +110,7 @@ class Client:
         self.writes = WriteQueue()
         self._transport = transport
         self._seconds = seconds
+        self._reads = asyncio.Semaphore(READS_IN_FLIGHT)
 
     async def __aenter__(self) -> Self:
         return self
@@ -126,15 +132,17 @@ class Client:
     async def get(self, resource: Resource[T], key: Key) -> T | None:
         request = Request("GET", resource.path(*key), accept=_accept(resource))
         try:
-            return _readable(resource, _decode(resource, await self._transport.send(request, self._seconds)))
+            async with nullcontext() if resource.plural in (LEASES.plural, CONFIG_MAPS.plural) else self._reads:
+                reply = await self._transport.send(request, self._seconds)
         except NotFound:
             return None
+        return _readable(resource, _decode(resource, reply))
 
-    async def version(self, resource: Resource[T], namespace: str | None) -> str:
+    async def version(self, resource: Resource[T], namespace: str | None) -> int:
         """Return the version from which a watch shows all that happens from now on."""
         request = Request("GET", resource.path(namespace), {"limit": "1"}, accept=_accept(resource, "List"))
         page: _List = _envelope(_List, await self._transport.send(request, self._seconds))
-        return page.metadata.resource_version
+        return int(page.metadata.resource_version)
 
     async def pages(
         self, resource: Resource[T], namespace: str | None = None, selector: str = "", *, fields: str = ""

@@ -5,6 +5,7 @@ An entry never goes back in time: not by a late event, and not by a late respons
 """
 
 import asyncio
+import math
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -105,17 +106,22 @@ class Informer(Generic[T]):
             self._put(item)
 
     async def _follow(self, stream: _Stream) -> None:
-        delay = FIRST_RETRY_SECONDS
+        delay, broken = FIRST_RETRY_SECONDS, False
         while True:
-            began = time.monotonic()
+            began = math.inf
             try:
+                # Once etcd has been restored from a backup, a watch from our version would wait for it in silence.
+                if broken and stream.cursor > await self._client.version(self._resource, stream.namespace):
+                    stream.cursor = 0
                 await self._catch_up(stream)
-                stream.shut_out = False
+                stream.shut_out = broken = False
                 self._note_progress()
+                began = time.monotonic()
                 await self._watch(stream)
             except Expired:
                 stream.cursor = 0
             except ApiError as error:
+                broken = stream.cursor > 0
                 if delay == LAST_RETRY_SECONDS or error.code in (401, 403):
                     log.warning("cannot follow the API", resource=self._resource.plural, error=str(error))
                 if error.code == 403 and delay == LAST_RETRY_SECONDS and len(self._streams) > 1:
@@ -168,7 +174,7 @@ class Informer(Generic[T]):
 
     async def _catch_up(self, stream: _Stream) -> None:
         if not stream.cursor and self._lazy and not self.synced.is_set():
-            stream.cursor = int(await self._client.version(self._resource, stream.namespace))
+            stream.cursor = await self._client.version(self._resource, stream.namespace)
         elif not stream.cursor:
             stream.cursor = await self._list(stream, self._labels(), whole=True)
 

@@ -1,6 +1,7 @@
 """HTTP to the API server: credentials, deadlines and Retry-After. Every failure leaves as an `ApiError`."""
 
 import asyncio
+import socket
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -22,6 +23,8 @@ CONNECT_SECONDS = 5.0
 RELOAD_GAP_SECONDS = 1.0
 MAX_RETRIES = 10
 MAX_LINE_BYTES = 16 << 20
+_PROBES = {"TCP_KEEPIDLE": 4, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3}
+"""A watch on an API server that has lost power is found dead in 10 s. Else it would look merely quiet."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +59,14 @@ def refusal(request: Request, body: bytes | msgspec.Raw, code: int = 0, retry_af
     return error_for(code, f"{request}: {code} {detail}".rstrip(), retry_after)
 
 
+def _probing_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name in _PROBES.keys() & vars(socket):  # macOS lacks the first.
+        made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), _PROBES[name])
+    return made
+
+
 class Transport:
     """One pool of connections, bound to the event loop that it was made in."""
 
@@ -65,8 +76,8 @@ class Transport:
         self._reloading = asyncio.Lock()
         self._reloaded_at = float("-inf")
         self._session = aiohttp.ClientSession(
-            # No cap: each watch holds a connection, and writes are bounded before they get here.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30),
+            # No cap: each watch holds a connection, and other requests are bounded before they get here.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30, socket_factory=_probing_socket),
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": f"metalshard/{__version__}", "Accept-Encoding": "identity"},

@@ -104,9 +104,13 @@ class Candidate:
         )
 
     def _has_expired(self, lease: Lease) -> bool:
+        def silent() -> bool:
+            return self._silence.of(lease.metadata.name, now()) >= lease.spec.lease_duration_seconds
+
+        if not silent():  # Observing visits every Lease, so it is done only to confirm.
+            return False
         self._observe()
-        current = self._leases.items.get(lease.metadata.key) is lease
-        return current and self._silence.of(lease.metadata.name, now()) >= lease.spec.lease_duration_seconds
+        return self._leases.items.get(lease.metadata.key) is lease and silent()
 
     async def _release_reaped(self) -> None:
         reaped = self._reaped()

@@ -47,6 +47,8 @@ class Membership:
         self._acknowledged = Assignment(epoch="")
         self._held: frozenset[int] = frozenset()
         self._acquiring: asyncio.Task[None] | None = None
+        self._arrived = False
+        """Whether we have ever tended a share. Until then a rollout must not go on to the next pod."""
         self._was_closed = "starting"
         self._report_due = 0.0
         self._work = Bell()
@@ -141,7 +143,9 @@ class Membership:
             if now() >= self._report_due:
                 self._report()
             self._tenure.publish(self._standing())
-            self._seat.ready = self._tenure.published.accepting and not self._objection()
+            none_left = self._assignment is not None and len(self._assignment.shares) >= BUCKETS
+            self._arrived |= none_left or bool(self._held and not self._acquiring)
+            self._seat.ready = self._arrived and self._tenure.published.accepting and not self._objection()
             await self._seat.bell.wait(self._timing.renewal)
 
     async def _brief(self) -> None:

@@ -39,7 +39,8 @@ class Lane:
     @asynccontextmanager
     async def place(self) -> AsyncIterator[None]:
         await self._places.acquire()
-        held = True
+        held, loop = True, asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
         self.admitted.append(time.monotonic())
 
         def leave() -> None:
@@ -55,7 +56,6 @@ class Lane:
             else:
                 leave()
 
-        loop = asyncio.get_running_loop()
         timer = loop.call_later(LONGEST_HOLD, overstay)
         try:
             yield

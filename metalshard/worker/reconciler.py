@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from typing import Any
 
 from metalshard.crds import names
 from metalshard.crds.host import BareMetalHost
@@ -30,7 +31,7 @@ class Reconciler:
         self._services = Services(settings, client, shard, self._wake)
         self._hosts = BucketInformer(client, HOSTS, settings.namespaces, self._on_host)
         self._shop = Workshop(self._services, self._hosts, Starts(settings.lifecycle, shard))
-        self._essentials = (self._hosts, self._services.subscriptions.informer)
+        self._essentials: tuple[BucketInformer[Any], ...] = (self._hosts, self._services.subscriptions.informer)
         self._census = Census()
         self._cached: frozenset[int] = frozenset()
         self._tended: frozenset[str] = frozenset()

@@ -2,11 +2,13 @@ import asyncio
 
 import pytest
 
-from metalshard.crds.meta import Key, Object
+from metalshard.crds.meta import Key, Object, ObjectMeta
 from metalshard.crds.names import BUCKET_LABEL
 from metalshard.kube import informer as informers
-from metalshard.kube.errors import Expired, Forbidden
+from metalshard.kube.client import Event
+from metalshard.kube.errors import Expired, Forbidden, Unavailable
 from metalshard.kube.informer import BucketInformer, Informer, without_annotations
+from metalshard.kube.objects import ConfigMap
 from metalshard.kube.resources import CONFIG_MAPS, SECRET_METADATA, SECRETS
 from tests.support import eventually
 
@@ -70,6 +72,22 @@ async def test_an_expired_watch_lists_again(client, namespace, run, monkeypatch)
     monkeypatch.setattr(client, "watch", expired)
     informer = run(Informer(client, CONFIG_MAPS, [namespace], ignore))
     await eventually(lambda: names(informer.items) == "b")
+
+
+async def test_a_cache_from_beyond_a_restored_backup_is_listed_again(client, namespace, run, monkeypatch):
+    await client.create(CONFIG_MAPS, namespace, {"metadata": {"name": "a"}})
+
+    async def lost_with_etcd(*args, **options):
+        monkeypatch.undo()
+        yield Event(
+            str(10**9), ConfigMap(metadata=ObjectMeta(namespace=namespace, name="b", resource_version=str(10**9)))
+        )
+        raise Unavailable("the connection was closed")
+
+    monkeypatch.setattr(client, "watch", lost_with_etcd)
+    seen = []
+    informer = run(Informer(client, CONFIG_MAPS, [namespace], lambda key, old, new: seen.append(key.name)))
+    await eventually(lambda: (seen, names(informer.items)) == (["a", "b", "b"], "a"))
 
 
 async def test_secrets_are_cached_without_their_values(client, namespace, run):

@@ -57,17 +57,22 @@ class _Group:
         self.members: dict[Key, Claimant] = {}
         self._rosters = {proof: Roster() for proof in _Proof}
         self._by_fingerprint: Multimap[int, Key] = Multimap()
+        self._by_place: Multimap[tuple[int, str], Key] = Multimap()
 
     def add(self, host: Claimant) -> None:
         self.members[host.key] = host
         self._rosters[_Proof.of(host)].add(host)
         if host.fingerprint:
             self._by_fingerprint.add(host.fingerprint, host.key)
+        for place in _places(host):
+            self._by_place.add(place, host.key)
 
     def pop(self, key: Key) -> Claimant | None:
         if host := self.members.pop(key, None):
             self._rosters[_Proof.of(host)].remove(host)
             self._by_fingerprint.discard(host.fingerprint, key)
+            for place in _places(host):
+                self._by_place.discard(place, key)
         return host
 
     def rivals(self, host: Claimant, proofs: Iterable[_Proof] = _Proof) -> Iterator[Claimant]:
@@ -78,6 +83,11 @@ class _Group:
 
     def lookalikes(self, host: Claimant) -> list[Claimant]:
         return [self.members[key] for key in self._by_fingerprint[host.fingerprint] if key != host.key]
+
+    def lookalikes_nearby(self, host: Claimant) -> list[Claimant]:
+        """Only those with a name or IP in common: a whole fleet may share a fingerprint, if its firmware was cloned."""
+        keys = {key for place in _places(host) for key in self._by_place[place]} - {host.key}
+        return [self.members[key] for key in sorted(keys)]
 
 
 class Claims:
@@ -130,8 +140,9 @@ class Claims:
 
     def _twins(self, host: Claimant) -> list[Claimant]:
         """Find the holders of this very machine. One that has refused the host does so even while DNS fails."""
-        refused = host.verdict is Verdict.REFUSED
-        return [other for other in self._holders.lookalikes(host) if refused or host.may_share_system(other)]
+        if host.verdict is Verdict.REFUSED:
+            return self._holders.lookalikes(host)
+        return [other for other in self._holders.lookalikes_nearby(host) if host.may_share_system(other)]
 
     def _obstacle(self, host: Claimant) -> Ruling | None:
         """Rule on a waiting host, unless nothing is in its way."""
@@ -183,6 +194,14 @@ class Claims:
                 self._holders.add(host)
                 affected |= self._noticing(host)
         return affected
+
+
+def _places(host: Claimant) -> set[tuple[int, str]]:
+    return (
+        {(host.fingerprint, name) for name in (host.system.host, *host.ips)}
+        if host.system and host.fingerprint
+        else set()
+    )
 
 
 def _outranks(host: Claimant, other: Claimant) -> bool:

@@ -18,6 +18,8 @@ from metalshard.leader.index.slim import Stub, conditional
 from metalshard.leader.index.workqueue import WorkQueue
 
 MISSING_SECONDS = 10.0
+MISSING_RATE = 100
+"""Looks a second for all missing Secrets together."""
 PATIENCE_SECONDS = 3.0
 _CONCURRENCY = 32
 _OBJECT_NAME = re.compile("[a-z0-9][a-z0-9.-]{0,252}")
@@ -78,7 +80,7 @@ class Secrets:
         if secret is None:
             secret = await self._client.get(_SECRETS, key)
         if secret is None:  # Its creation will send no event, as it will lack the label.
-            return MISSING_SECONDS if self._users[key] else None
+            return max(MISSING_SECONDS, self._queue.deferred / MISSING_RATE) if self._users[key] else None
         if self._users[key]:
             adopt = self._users[key] > self._inactive_users[key]
             changes = hold_secret(secret.metadata, self._logins[key], self._hosts, adopt=adopt)

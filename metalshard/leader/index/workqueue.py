@@ -35,6 +35,10 @@ class WorkQueue(Generic[K]):
             if key not in self._running:
                 self._ready.put_nowait(key)
 
+    @property
+    def deferred(self) -> int:
+        return len(self._timers)
+
     def is_deferred(self, key: K) -> bool:
         return key in self._timers
 

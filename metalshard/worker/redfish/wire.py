@@ -164,7 +164,7 @@ class Wire:
         limit: int = MAX_REPLY,
         repeatable: bool = False,
     ) -> Reply:
-        """Return the reply, whatever its status, after any redirects within the BMC. What is `repeatable` is no write."""
+        """Return the reply, whatever its status, after redirects within the BMC. What is `repeatable` is no write."""
         target = self._respelled.get(path, path)
         for _ in range(MAX_REDIRECTS + 1):
             async with self._bmc:

@@ -180,6 +180,14 @@ def test_a_name_that_resolves_late_still_leaves_one_holder():
     assert world.edit("a", ips=()).settle() == {"a": GRANTED, "b": REFUSED}
 
 
+def test_a_fleet_with_cloned_identities_is_not_compared_pair_by_pair(monkeypatch):
+    compared = []
+    monkeypatch.setattr(Claimant, "may_share_system", lambda *pair: compared.append(pair))
+    hosts = [host(f"h{n}", f"redfish://10.0.0.{n}/Systems/1", fingerprint=7, **REGISTERED) for n in range(200)]
+    claims = Claims(hosts)
+    assert ({claims.ruling(h.key).verdict for h in hosts}, compared) == ({GRANTED}, [])
+
+
 @pytest.mark.parametrize("address", ["redfish://10.0.0.1/Systems/{}", "redfish://bmc-{}.example/Systems/1"])
 def test_a_crowd_at_one_ip_costs_each_host_a_few_comparisons(address, monkeypatch):
     looked_at, others = [], Roster._others

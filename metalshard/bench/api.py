@@ -75,6 +75,16 @@ class Api:
     def text(self, path: str) -> str:
         return self._open("GET", path).data.decode()
 
+    def follow(self, path: str, version: str) -> Iterator[Json]:
+        """Yield each change after `version`, until the server no longer knows what came next."""
+        while True:
+            for event in self.watch(path, version):
+                if event["type"] == "ERROR":
+                    return
+                version = event["object"]["metadata"]["resourceVersion"]
+                if event["type"] != "BOOKMARK":
+                    yield event
+
     def watch(self, path: str, version: str) -> Iterator[Json]:
         """Yield the events after `version`, until the server ends the watch."""
         query = f"?watch=1&resourceVersion={version}&allowWatchBookmarks=true&timeoutSeconds=100"

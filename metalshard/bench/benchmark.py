@@ -11,7 +11,7 @@ from metalshard.bench.errors import LabError
 from metalshard.bench.lab import Lab, Setup
 from metalshard.bench.process import Child
 from metalshard.bench.results import Report, Result, Row
-from metalshard.bench.scenarios import SCENARIOS
+from metalshard.bench.scenarios import SCENARIOS, Floor
 from metalshard.bench.trial import Trial
 
 
@@ -26,24 +26,32 @@ def choose(wanted: Collection[str], setup: Setup) -> list[str]:
 
 
 def run(setup: Setup, names: list[str], hosts: int, duration: float, floor: bool, say: Callable[[str], None]) -> Report:
+    least: dict[str, Result | None] = {}
+
     def measure(subject: str, start: Callable[[Lab], object], names: list[str]) -> dict[str, Result]:
         results = {}
         with Lab(setup) as lab:
             if not setup.running_operator:
                 start(lab)
-            trial = Trial(lab, hosts, duration)
+            trial = Trial(lab, hosts, duration, say)
             for name in names:
                 say(f"{subject}: {name}")
+                # On a cluster of the user's, other controllers would act on the copies.
+                trial.replays = floor and lab.plane is not None and SCENARIOS[name].floor is Floor.REPLAYED
                 SCENARIOS[name].run(trial)
-                results[name] = trial.result
+                results[name], least[name] = trial.result, trial.replayed
+                say(f"  {trial.result.seconds:g} s")
                 for label, figure in trial.result.notes.items():
                     say(f"  {label}: {figure:g}")
         return results
 
     ours = measure("operator", _start_operator, names)
     # A running operator would take the floor's hosts for its own.
-    comparable = [name for name in names if SCENARIOS[name].floor and floor and not setup.running_operator]
-    least = measure("floor", _start_floor, comparable) if comparable else {}
+    comparable = [
+        name for name in names if SCENARIOS[name].floor is Floor.PLAYED and floor and not setup.running_operator
+    ]
+    if comparable:
+        least |= measure("floor", _start_floor, comparable)
     return Report(
         version=__version__,
         date=datetime.now(UTC).isoformat(timespec="seconds"),

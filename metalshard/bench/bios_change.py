@@ -20,11 +20,12 @@ def bios_change(trial: Trial) -> None:
     lab, hosts = trial.lab, trial.hosts()
     listing = _await_filled(lab, len(hosts))
     value = "Disabled" if listing["items"][0]["status"]["settings"][_ATTRIBUTE] == "Enabled" else "Enabled"
-    shown = {host: threading.Event() for host in hosts}
+    shown, pending = {host: threading.Event() for host in hosts}, set(hosts)
 
     def on_change(item: Json) -> None:
         if item.get("status", {}).get("settings", {}).get(_ATTRIBUTE) == value:
             shown[item["metadata"]["name"]].set()
+            pending.discard(item["metadata"]["name"])
 
     def change(host: str) -> None:
         def ask() -> None:
@@ -34,11 +35,8 @@ def bios_change(trial: Trial) -> None:
 
         trial.actions.time_until("change BIOS setting", host, ask, _is_available)
 
-    def all_shown() -> bool:
-        return all(event.is_set() for event in shown.values())
-
     version = listing["metadata"]["resourceVersion"]
-    threading.Thread(target=_follow, args=(lab, version, on_change, all_shown), daemon=True).start()
+    threading.Thread(target=_follow, args=(lab, version, on_change, lambda: not pending), daemon=True).start()
     with trial.measure():
         trial.swarm(change, hosts)
 
@@ -59,11 +57,7 @@ def _await_filled(lab: Lab, count: int) -> Json:
 
 
 def _follow(lab: Lab, version: str, on_change: Callable[[Json], None], done: Callable[[], bool]) -> None:
-    while True:
-        for event in lab.api.watch(path(_PLURAL, lab.namespace), version):
-            if event["type"] == "ERROR":
-                return  # Whoever still waits has a deadline.
-            version = event["object"]["metadata"]["resourceVersion"]
-            on_change(event["object"])
-            if done():
-                return
+    for event in lab.api.follow(path(_PLURAL, lab.namespace), version):  # If it ends, whoever waits has a deadline.
+        on_change(event["object"])
+        if done():
+            return

@@ -1,7 +1,8 @@
 """The floor: the least that any operator must do, with no sharding, no checks and no handling of errors.
 
-One process makes eight API writes for each new host (three at once, five in the background), follows `online`, and
-polls power. Any failure ends it. Run as `python -m metalshard.bench.floor KUBECONFIG BMC_CA_FILE READY_FILE`.
+One process makes the operator's API writes, with the same fields: eight for each new host (three at once, five in the
+background), and a status and an Event for each change of `online`. It also polls power. Any failure ends it.
+Run as `python -m metalshard.bench.floor KUBECONFIG BMC_CA_FILE READY_FILE`.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import base64
 import random
 import ssl
 import sys
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,14 @@ from metalshard.kube import credentials
 Json = dict[str, Any]
 POLL_SECONDS = 30
 _WRITERS = 16
+_CONDITIONS = {
+    "Manageable": ("True", "Manageable"),
+    "AvailableForProvisioning": ("True", "Available"),
+    "Provisioned": ("False", "NotProvisioned"),
+    "Ready": ("False", "NotProvisioned"),
+    "Progressing": ("False", "NotProgressing"),
+    "Healthy": ("True", "Healthy"),
+}
 
 
 class Floor:
@@ -44,7 +54,7 @@ class Floor:
                     async for line in watch.content:
                         host = orjson.loads(line)["object"]
                         name = host["metadata"]["name"]
-                        self._hosts[name] = host["spec"]
+                        self._hosts[name] = host["spec"] | {"generation": host["metadata"]["generation"]}
                         if name not in self._changed:
                             self._changed[name] = asyncio.Event()
                             tasks.create_task(self._tend(name, host["metadata"]["uid"]))
@@ -53,7 +63,8 @@ class Floor:
     async def _tend(self, name: str, uid: str) -> None:
         host, bmc = f"{self._metal3}/baremetalhosts/{name}", self._hosts[name]["bmc"]
         claim = {"labels": {names.BUCKET_LABEL: "0"}, "finalizers": [names.HOST_FINALIZER]}
-        await self._write("PATCH", host, {"metadata": claim})
+        grant = orjson.dumps({"v": 1, "uid": uid, "claim": uid[:16], "verdict": "granted"}).decode()
+        await self._write("PATCH", host, {"metadata": claim | {"annotations": {names.GRANT: grant}}})
         claim = {"labels": {names.SECRET_LABEL: names.SECRET_LABEL_VALUE}, "finalizers": [names.SECRET_FINALIZER]}
         secret = await self._write("PATCH", f"{self._core}/secrets/{bmc['credentialsName']}", {"metadata": claim})
         user, password = (base64.b64decode(secret["data"][key]).decode() for key in ("username", "password"))
@@ -67,9 +78,14 @@ class Floor:
             async with self._bmcs.get(system, headers=token) as response:
                 return orjson.loads(await response.read())["PowerState"] in ("On", "PoweringOff")
 
-        on, state = await powered(), {"ID": uid, "state": "available"}
-        status = {"errorCount": 0, "errorMessage": "", "operationalStatus": "OK", "provisioning": state}
-        await self._write("PATCH", f"{host}/status", {"status": status | {"poweredOn": on}})
+        on, since = await powered(), _now()
+
+        def power_status() -> Json:
+            seen = {"observedGeneration": self._hosts[name]["generation"], "lastTransitionTime": since, "message": ""}
+            conditions = [{"type": kind, "status": s, "reason": why, **seen} for kind, (s, why) in _CONDITIONS.items()]
+            return {"poweredOn": on, "conditions": conditions, "lastUpdated": _now()}
+
+        await self._write("PATCH", f"{host}/status", {"status": _registered(uid, secret["metadata"]) | power_status()})
         self._background.put_nowait(lambda: self._add_companions(name, uid))
         pause = random.uniform(0, POLL_SECONDS)
         while True:
@@ -80,17 +96,21 @@ class Floor:
                     pass
                 while (on := await powered()) != wanted:  # noqa: ASYNC110
                     await asyncio.sleep(0.5)
-                await self._write("PATCH", f"{host}/status", {"status": {"poweredOn": on}})
+                await self._write("PATCH", f"{host}/status", {"status": power_status()})
+                self._background.put_nowait(lambda: self._tell(name, uid, "PowerOn"))
             try:
                 await asyncio.wait_for(self._changed[name].wait(), pause)
             except TimeoutError:
                 pause, on = POLL_SECONDS, await powered()
 
-    async def _add_companions(self, name: str, uid: str) -> None:
-        host = {"apiVersion": "metal3.io/v1alpha1", "kind": "BareMetalHost", "name": name, "uid": uid}
-        about = host | {"namespace": self._core.rpartition("/")[2]}
-        event = {"metadata": {"generateName": name}, "involvedObject": about, "reason": "Registered", "type": "Normal"}
+    async def _tell(self, name: str, uid: str, reason: str) -> None:
+        about = _reference(name, uid) | {"namespace": self._core.rpartition("/")[2]}
+        event = {"metadata": {"generateName": name}, "involvedObject": about, "reason": reason, "type": "Normal"}
         await self._write("POST", f"{self._core}/events", event)
+
+    async def _add_companions(self, name: str, uid: str) -> None:
+        await self._tell(name, uid, "Registered")
+        host = _reference(name, uid)
         companions: dict[str, tuple[Json, Json]] = {
             "HostFirmwareSettings": ({"settings": {}}, {"settings": {f"Option{n:03}": "Enabled" for n in range(200)}}),
             "HostFirmwareComponents": ({"updates": []}, {"components": [{"component": "bios", "initialVersion": "1"}]}),
@@ -109,6 +129,34 @@ class Floor:
         headers = {"Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"}
         async with self._writers, self._api.request(method, path, data=orjson.dumps(body), headers=headers) as response:
             return dict(orjson.loads(await response.read()))
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def _reference(name: str, uid: str) -> Json:
+    return {"apiVersion": "metal3.io/v1alpha1", "kind": "BareMetalHost", "name": name, "uid": uid}
+
+
+def _registered(uid: str, secret: Json) -> Json:
+    named = {"name": secret["name"], "namespace": secret["namespace"]}
+    login = {"credentials": named, "credentialsVersion": secret["resourceVersion"]}
+    return {
+        "errorCount": 0,
+        "errorMessage": "",
+        "operationalStatus": "OK",
+        "hardwareProfile": "unknown",
+        "provisioning": {
+            "ID": uid,
+            "state": "available",
+            "bootMode": "UEFI",
+            "rootDeviceHints": {"deviceName": "/dev/sda"},
+        },
+        "goodCredentials": login,
+        "triedCredentials": login,
+        "operationHistory": {"register": {"start": _now(), "end": _now()}},
+    }
 
 
 async def main(kubeconfig: str, bmc_ca_file: str, ready_file: str) -> None:

@@ -27,7 +27,7 @@ from metalshard.bench.sim.fleet import LOOPBACK
 from metalshard.bench.sim.quirks import PROFILES
 from metalshard.bench.watch import HostWatch
 
-_WRITERS = 16
+WRITERS = 16
 _INITRAMFS_BYTES = 64 << 20
 
 
@@ -39,6 +39,8 @@ class Setup:
     binaries: Path | None = None
     workers: int = 0
     profile: str = "ideal"
+    recordings: tuple[Path, ...] = ()
+    """Recordings of real BMCs, which the machines are modelled on in turn."""
     bmc_network: str = LOOPBACK
     running_operator: bool = False
     """Start no operator: one already watches every namespace of the cluster."""
@@ -66,7 +68,7 @@ class Lab:
         self.writes: Counter[str] = Counter()
         """The API writes that the lab itself has sent, by resource."""
         self._started = 0
-        self._writers = threading.Semaphore(_WRITERS)
+        self._writers = {method: threading.Semaphore(WRITERS) for method in ("POST", "PATCH", "DELETE")}
 
     def __enter__(self) -> Self:
         setup = self.setup
@@ -111,8 +113,8 @@ class Lab:
         """An agent image and a web server, made when first needed."""
         return self._stack.enter_context(Site(self.folder, initramfs_bytes=_INITRAMFS_BYTES))
 
-    def start_operator(self, wait: bool = True, agent: bool = False) -> Operator:
-        flags: list[object] = ["--namespaces", self.namespace, "--workers", self.setup.workers]
+    def start_operator(self, wait: bool = True, agent: bool = False, workers: int = 0) -> Operator:
+        flags: list[object] = ["--namespaces", self.namespace, "--workers", workers or self.setup.workers]
         flags += ["--bmc-ca-file", self.ca_file]
         flags += ["--no-takedown-budget"]  # It would spread a benchmark's deprovisioning over hours.
         flags += self.site.flags() if agent else []
@@ -123,9 +125,17 @@ class Lab:
             operator.wait_until(operator.ready)
         return operator
 
+    def stop_operators(self) -> None:
+        while self.operators:
+            self.operators.pop().stop()
+
     def kill_operators(self) -> None:
         while self.operators:
             self.operators.pop().kill()
+
+    def add_machines(self, count: int) -> list[Snapshot]:
+        kinds = self.setup.recordings or (None,)
+        return [each for n, kind in enumerate(kinds) for each in self.fleet.add(len(range(n, count, len(kinds))), kind)]
 
     def create_secret(self, machine: Snapshot) -> None:
         trust = {"ca.crt": self.fleet.ca_pem} if self.setup.running_operator else {}
@@ -144,7 +154,8 @@ class Lab:
         self.write("DELETE", "baremetalhosts", name)
 
     def write(self, method: str, plural: str, name: str = "", body: Json | None = None) -> None:
-        with self._writers:
+        # Edits do not queue behind the creation of a fleet, which is another user's work.
+        with self._writers[method]:
             self.writes[plural] += 1
             self.api.send(method, path(plural, self.namespace, name), body)
 

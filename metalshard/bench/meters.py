@@ -14,7 +14,6 @@ from metalshard.bench.lab import Lab
 LEASES = "leases"
 _WRITE_VERBS = {"POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"}
 _QUIET_SECONDS = 3
-_SETTLE_SECONDS = 600
 
 
 class Meters:
@@ -56,9 +55,9 @@ class Meters:
                     counts[f"{resource}/{part}" if part else resource] += int(sample.value)
         return counts
 
-    def settled_writes(self) -> Counter[str] | None:
+    def settled_writes(self, patience: float) -> Counter[str] | None:
         """Return `writes` once background work has ended: when for a while nothing but Leases has been written."""
-        deadline, counts = time.monotonic() + _SETTLE_SECONDS, self.writes()
+        deadline, counts = time.monotonic() + patience, self.writes()
         while counts is not None and time.monotonic() < deadline:
             time.sleep(_QUIET_SECONDS)
             before, counts = counts, self.writes()

@@ -1,27 +1,41 @@
 """The scenarios, in the order in which they run. Each prepares what it needs and measures once."""
 
+import itertools
 import random
+import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 
-from metalshard.bench.actions import TIMEOUT_SECONDS
+import gevent
+import psutil
+
+from metalshard.bench.actions import TIMEOUT_SECONDS, Actions
 from metalshard.bench.agent.readers import Readers
 from metalshard.bench.api import Json
 from metalshard.bench.bios_change import bios_change
+from metalshard.bench.results import Latency
 from metalshard.bench.trial import Trial
 from metalshard.bench.watch import Seen
 
 _READERS = 200
 _SAMPLE = 64
 """Hosts flipped to learn when the whole fleet obeys again: enough to reach every worker."""
+_WORKERS = (1, 2, 4, 8, 16)
+
+
+class Floor(Enum):
+    PLAYED = auto()
+    """By `floor.py`, in the operator's place."""
+    REPLAYED = auto()
+    """From a recording of the API writes."""
 
 
 @dataclass(frozen=True, slots=True)
 class Scenario:
     run: Callable[[Trial], None]
-    floor: bool = False
-    """The floor can do this too."""
+    floor: Floor | None = Floor.REPLAYED
     restarts: bool = False
     """It starts and stops the operator, which must therefore be the lab's."""
 
@@ -40,6 +54,25 @@ def enrol(trial: Trial, inspect: bool = False) -> None:
 def enrol_and_inspect(trial: Trial) -> None:
     """All hosts are created at once, are inspected over Redfish, and become available."""
     enrol(trial, inspect=True)
+
+
+def flip_while_enrolling(trial: Trial) -> None:
+    """All hosts are enrolled as in `enrol`. Meanwhile a few that are there already are flipped, one after another."""
+    count = min(trial.size, 16)
+    machines = trial.new_machines(more=count)
+    trial.prepare(trial.actions.enrol, machines[:count])
+    flips: list[float] = []
+    unrecorded = Actions(trial.lab, lambda response_time, **_: flips.append(response_time / 1000))
+
+    with trial.measure():
+        enrolling = gevent.spawn(trial.swarm, trial.actions.enrol, machines[count:])
+        for machine in itertools.cycle(machines[:count]):
+            unrecorded.flip(machine.name)
+            if enrolling.dead:
+                break
+        enrolling.get()
+    latency = Latency.of(flips)
+    trial.note(flips=latency.count, flip_p50_seconds=latency.p50, flip_p99_seconds=latency.p99)
 
 
 def idle(trial: Trial) -> None:
@@ -79,8 +112,8 @@ def churn(trial: Trial) -> None:
 def cold_restart(trial: Trial) -> None:
     """The operator has stopped. It is started, and at that moment some hosts have their power flipped."""
     hosts = _some(trial.hosts(), _SAMPLE)
-    trial.lab.operators.pop().stop()
-    with trial.measure():
+    trial.lab.stop_operators()
+    with trial.measure(linger=trial.duration):
         trial.lab.start_operator(wait=False)
         trial.swarm(trial.actions.flip, hosts)
 
@@ -94,12 +127,32 @@ def failover(trial: Trial) -> None:
         trial.swarm(trial.actions.flip, hosts)
 
 
+def workers(trial: Trial) -> None:
+    """The operator is started with 1, 2, 4, 8 and 16 workers, which list, log in to and poll their hosts."""
+    trial.hosts()
+    figures: dict[str, float] = {}
+    for count in _WORKERS:
+        trial.lab.stop_operators()
+        with trial.measure(settle=False):
+            operator = trial.lab.start_operator(workers=count)
+            time.sleep(trial.duration)
+        processes = [psutil.Process(life.pid) for life in operator.workers()]
+        spent = {
+            "cpu_seconds": [sum(process.cpu_times()[:2]) for process in processes],
+            "own_mib": [process.memory_full_info().uss / 2**20 for process in processes],
+        }
+        for name, values in spent.items():
+            figures |= {f"{name}_mean_of_{count}": statistics.mean(values), f"{name}_most_of_{count}": max(values)}
+    trial.note(**figures)
+    trial.lab.stop_operators()
+    trial.lab.start_operator()
+
+
 def live_iso(trial: Trial) -> None:
     """All hosts boot a live ISO at once."""
     hosts = trial.hosts()
     with trial.measure():
         trial.swarm(trial.actions.boot_iso, hosts)
-    trial.prepare(trial.actions.deprovision, hosts)
 
 
 def delete(trial: Trial) -> None:
@@ -116,11 +169,10 @@ def disk(trial: Trial) -> None:
     with trial.measure():
         trial.swarm(lambda host: trial.actions.write_disk(host, image), hosts)
     trial.note(simulated_delay_seconds=trial.duration, over_delay=trial.result.seconds / trial.duration)
-    trial.prepare(trial.actions.deprovision, hosts)
 
 
 def media(trial: Trial) -> None:
-    """While 200 clients read agents' ISOs as fast as they can, up to 21 hosts have their power flipped in turn."""
+    """While 200 clients read agents' ISOs as fast as they can, other hosts have their power flipped in turn."""
     lab, hosts, image = trial.lab, trial.hosts(), _give_agent(trial)
     booting = hosts[: min(_READERS, (len(hosts) + 1) // 2)]
     lab.fleet.run_agents(booting, boot_seconds=TIMEOUT_SECONDS)
@@ -134,21 +186,25 @@ def media(trial: Trial) -> None:
 
     trial.swarm(boot, booting)
     lab.operators[0].wait_until(lambda: len(urls()) == len(booting))
-    before = trial.meters.memory().get("operator", 0)
+    sizes, others = [trial.meters.memory().get("operator", 0)], itertools.cycle(hosts[len(booting) :])
     with Readers(lab.folder, urls(), _READERS) as readers, trial.measure(settle=False):
         start = readers.bytes_read()
-        for host in _some(hosts[len(booting) :], 21):
-            trial.swarm(trial.actions.flip, [host])
+        for _ in range(2):
+            end = time.monotonic() + trial.duration / 2
+            while time.monotonic() < end:
+                trial.swarm(trial.actions.flip, itertools.islice(others, 1))
+            sizes.append(trial.meters.memory().get("operator", 0))
         read = readers.bytes_read() - start
-    growth = trial.result.pss_mib.get("operator", 0) - before
-    trial.note(read_mib_per_second=read / 2**20 / trial.result.seconds, operator_mib_growth=growth)
-    trial.prepare(trial.actions.deprovision, booting)
+    trial.note(
+        read_mib_per_second=read / 2**20 / trial.result.seconds,
+        mib_gained_in_first_half=sizes[1] - sizes[0],
+        mib_gained_in_second_half=sizes[2] - sizes[1],
+    )
 
 
 def _give_agent(trial: Trial) -> Json:
     """Replace the operator by one that has an agent image, and return a disk image."""
-    while trial.lab.operators:
-        trial.lab.operators.pop().stop()
+    trial.lab.stop_operators()
     operator = trial.lab.start_operator(agent=True)
     operator.wait_until(lambda: "built the agent's ISO" in operator.log.read_text())
     return trial.lab.site.image()
@@ -159,17 +215,19 @@ def _some(hosts: list[str], count: int) -> list[str]:
 
 
 SCENARIOS = {
-    "enrol": Scenario(enrol, floor=True),
-    "idle": Scenario(idle, floor=True),
-    "flip": Scenario(flip, floor=True),
-    "storm": Scenario(storm, floor=True),
-    "churn": Scenario(churn, floor=True),
+    "enrol": Scenario(enrol, Floor.PLAYED),
+    "enrol-flip": Scenario(flip_while_enrolling, Floor.PLAYED),
+    "idle": Scenario(idle, Floor.PLAYED),
+    "flip": Scenario(flip, Floor.PLAYED),
+    "storm": Scenario(storm, Floor.PLAYED),
+    "churn": Scenario(churn, Floor.PLAYED),
     "cold-restart": Scenario(cold_restart, restarts=True),
     "failover": Scenario(failover, restarts=True),
+    "workers": Scenario(workers, floor=None, restarts=True),
     "live-iso": Scenario(live_iso),
     "bios": Scenario(bios_change),
     "delete": Scenario(delete),
     "enrol-inspect": Scenario(enrol_and_inspect),
     "disk": Scenario(disk, restarts=True),
-    "media": Scenario(media, restarts=True),
+    "media": Scenario(media, floor=None, restarts=True),
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -12,14 +13,18 @@ from locust import User, task
 from locust.env import Environment
 from locust.exception import StopUser
 
-from metalshard.bench.actions import Actions
+from metalshard.bench.actions import TIMEOUT_SECONDS, Actions
+from metalshard.bench.api import path
 from metalshard.bench.errors import LabError
-from metalshard.bench.lab import Lab
+from metalshard.bench.lab import WRITERS, Lab
 from metalshard.bench.meters import LEASES, Meters
+from metalshard.bench.replay import Recording
 from metalshard.bench.results import Latency, Result
 from metalshard.bench.sim.control import Snapshot
 
 T = TypeVar("T")
+
+_NEWS_SECONDS = 30
 
 
 class _Errand(User):
@@ -36,12 +41,17 @@ class _Errand(User):
 class Trial:
     result: Result
     """Of the latest measurement."""
+    replayed: Result | None = None
+    """Of its API writes alone, if `replays` was set."""
 
-    def __init__(self, lab: Lab, size: int, duration: float) -> None:
+    def __init__(self, lab: Lab, size: int, duration: float, say: Callable[[str], None]) -> None:
         self.lab, self.size, self.duration = lab, size, duration
+        self.replays = False
+        self._say = say
+        self._patience = TIMEOUT_SECONDS + duration + size / 10
         self._environment = Environment(catch_exceptions=False)
         self._environment.events.request.add_listener(self._record)  # type: ignore[no-untyped-call]
-        self.actions = Actions(lab, self._environment.events.request.fire)
+        self.actions = Actions(lab, self._environment.events.request.fire, self._patience)
         self.meters = Meters(lab)
         self._samples: list[float] = []
         self._failures: Counter[str] = Counter()
@@ -54,17 +64,22 @@ class Trial:
                 user = _Errand(self._environment)
                 user.work = functools.partial(work, subject)
                 greenlets.append(user.start(users))
+            began = told = time.monotonic()
             while not users.join(timeout=1):
                 self.lab.check()
+                if time.monotonic() > told + _NEWS_SECONDS:
+                    told = time.monotonic()
+                    self._say(f"  {len(greenlets) - len(users):,} of {len(greenlets):,} after {told - began:.0f} s")
         finally:
             users.kill()
         for greenlet in greenlets:
             greenlet.get()
 
-    def new_machines(self) -> list[Snapshot]:
+    def new_machines(self, more: int = 0) -> list[Snapshot]:
         """Remove any hosts, and return a fleet of machines that have Secrets and are not yet enrolled."""
+        self._deprovision()
         self.prepare(self.actions.delete, list(self.lab.watch.hosts))
-        machines = self.lab.fleet.add(self.size)
+        machines = self.lab.add_machines(self.size + more)
         self.swarm(self.lab.create_secret, machines)
         return machines
 
@@ -72,6 +87,7 @@ class Trial:
         """Return the names of a fleet of available hosts, enrolling one if there is none."""
         if not self.lab.watch.hosts:
             self.prepare(self.actions.enrol, self.new_machines())
+        self._deprovision()
         return sorted(self.lab.watch.hosts)
 
     def prepare(self, action: Callable[[T], object], subjects: Iterable[T]) -> None:
@@ -82,15 +98,56 @@ class Trial:
             raise LabError(f"could not prepare the scenario: {next(iter(self._failures))}")
 
     @contextlib.contextmanager
-    def measure(self, settle: bool = True) -> Iterator[None]:
+    def measure(self, settle: bool = True, linger: float = 0) -> Iterator[None]:
+        """Time the block. What is spent counts for `linger` seconds more and, with `settle`, until the writes end."""
+        self.replayed = None
+        self.meters.settled_writes(self._patience)
+        recording = Recording(self.lab.api, self.lab.namespace) if self.replays else None
+        with recording or contextlib.nullcontext(), self._metering(settle, lambda: time.sleep(linger)):
+            yield
+            followed = time.monotonic()
+        if recording:
+            result = self.result
+            self._replay(recording, followed)
+            self.result, self.replayed = result, self.result
+
+    def _replay(self, recording: Recording, followed: float) -> None:
+        """Time the writes that were made until the last status `followed`. The rest is background work here too."""
+        namespace = self.lab.api.create(path("namespaces"), {"metadata": {"generateName": "floor-"}})["metadata"][
+            "name"
+        ]
+
+        def play(after: float, until: float) -> list[float]:
+            began = time.monotonic()
+
+            def one(key: tuple[str, str]) -> float | None:
+                sent = recording.replay(key, namespace, after, until)
+                return time.monotonic() - began if sent and key[0] == "baremetalhosts" else None
+
+            return list(filter(None, gevent.pool.Pool(WRITERS).map(one, recording.changed())))
+
+        play(-1, 0)
+        with self._metering(settle=False, background=lambda: play(followed, math.inf)):
+            self._samples += play(0, followed)
+        for figures in (self.result.cpu_seconds, self.result.pss_mib):
+            figures.pop("operator", None)  # It only idles meanwhile.
+
+    def _deprovision(self) -> None:
+        self.prepare(
+            self.actions.deprovision, [name for name, seen in self.lab.watch.hosts.items() if seen.state != "available"]
+        )
+
+    @contextlib.contextmanager
+    def _metering(self, settle: bool, background: Callable[[], object]) -> Iterator[None]:
         meters, lab = self.meters, self.lab
-        writes, own, bmcs, cpu = meters.settled_writes(), lab.writes.copy(), lab.fleet.counters(), meters.cpu()
+        writes, own, bmcs, cpu = meters.writes(), lab.writes.copy(), lab.fleet.counters(), meters.cpu()
         self._samples.clear()
         self._failures.clear()
         started = time.monotonic()
         yield
         seconds = time.monotonic() - started
-        written = meters.settled_writes() if settle else meters.writes()
+        background()
+        written = meters.settled_writes(self._patience) if settle else meters.writes()
         spent, measured, asked = meters.cpu(), time.monotonic() - started, lab.fleet.counters()
         lab.check()
         written = None if written is None or writes is None else written - writes - (lab.writes - own)

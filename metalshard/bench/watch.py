@@ -63,14 +63,11 @@ class HostWatch:
         return str(listing["metadata"]["resourceVersion"])
 
     def _watch(self, version: str) -> None:
-        while not self._stopped:
-            for event in self._api.watch(self._path, version):
-                if self._stopped or event["type"] == "ERROR":
-                    return
-                metadata = event["object"]["metadata"]
-                version = metadata["resourceVersion"]
-                if event["type"] != "BOOKMARK":
-                    self._store(metadata["name"], None if event["type"] == "DELETED" else Seen.of(event["object"]))
+        for event in self._api.follow(self._path, version):
+            if self._stopped:
+                return
+            host = event["object"]
+            self._store(host["metadata"]["name"], None if event["type"] == "DELETED" else Seen.of(host))
 
     def _store(self, name: str, seen: Seen | None) -> None:
         if seen:

@@ -12,6 +12,7 @@ import pytest
 
 import metalshard.bench
 from metalshard.bench.process import Child
+from metalshard.bench.replay import writes_between
 from metalshard.bench.results import Latency
 
 SHARDCTL = [sys.executable, "-m", "metalshard.shardctl"]
@@ -46,7 +47,7 @@ def test_the_benchmark_reports_beside_the_floor(tmp_path):
     assert done.returncode == 0, done.stderr
     enrol, storm = json.loads((tmp_path / "report.json").read_text())["rows"]
     assert enrol["operator"]["latency"]["count"] == storm["operator"]["latency"]["count"] == 4
-    assert storm["floor"]["api_writes"] == {"baremetalhosts/status": 4}
+    assert storm["floor"]["api_writes"] == storm["operator"]["api_writes"] == {"baremetalhosts/status": 4, "events": 4}
     assert set(enrol["operator"]["cpu_seconds"]) == {"operator", "control plane", "simulator"}
     assert (tmp_path / "report.html").read_text().count("<polyline") == 4
 
@@ -54,9 +55,10 @@ def test_the_benchmark_reports_beside_the_floor(tmp_path):
 def test_the_benchmark_writes_disks_and_reads_media(tmp_path):
     done = run(*SHARDCTL, "bench", "disk", "media", "--hosts", 2, "--workers", 1, "--duration", 1, "--out", tmp_path)
     assert done.returncode == 0, done.stderr
-    disk, media = (row["operator"] for row in json.loads((tmp_path / "report.json").read_text())["rows"])
-    assert (disk["latency"]["count"], media["latency"]["count"]) == (2, 1)
-    assert set(media["notes"]) == {"read_mib_per_second", "operator_mib_growth"}
+    disk, media = json.loads((tmp_path / "report.json").read_text())["rows"]
+    assert disk["operator"]["latency"]["count"] == disk["floor"]["latency"]["count"] == 2
+    assert disk["floor"]["api_writes"]["events"] == disk["operator"]["api_writes"]["events"] > 0
+    assert media["operator"]["notes"]["read_mib_per_second"] > 0
 
 
 def test_plain_locust_enrols_hosts_in_an_existing_cluster(start_cluster, tmp_path):
@@ -88,6 +90,26 @@ def test_plain_locust_enrols_hosts_in_an_existing_cluster(start_cluster, tmp_pat
 def test_bad_arguments_are_named(arguments, message):
     done = run(*SHARDCTL, *arguments)
     assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+LIVE, GOING = {"metadata": {"name": "a"}}, {"metadata": {"name": "a", "deletionTimestamp": "now"}}
+REPLAYS = {
+    "a new object": (
+        None,
+        LIVE | {"status": {"a": 1}},
+        [("POST", LIVE, ""), ("PATCH", {"status": {"a": 1}}, "/status")],
+    ),
+    "an edit": (LIVE | {"spec": {"a": 1, "b": 1}}, LIVE | {"spec": {"a": 1}}, [("PATCH", {"spec": {"b": None}}, "")]),
+    "the server's own fields": (LIVE, {"metadata": {"name": "a", "resourceVersion": "2"}}, []),
+    "a deletion that waits": (LIVE, GOING, [("DELETE", None, "")]),
+    "the last finalizer": (GOING, None, [("PATCH", {"metadata": {"finalizers": None}}, "")]),
+    "a deletion at once": (LIVE, None, [("DELETE", None, "")]),
+}
+
+
+@pytest.mark.parametrize(("old", "new", "writes"), REPLAYS.values(), ids=REPLAYS)
+def test_a_recorded_change_is_replayed_as_the_write_that_made_it(old, new, writes):
+    assert list(writes_between(old, new)) == writes
 
 
 def test_percentiles_are_by_nearest_rank():

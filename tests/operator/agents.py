@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import itertools
-import json
 
 import urllib3
 
@@ -60,5 +59,4 @@ class AgentSite(Site):
 
 
 def worker_pid(operator):
-    lines = (json.loads(line) for line in operator.log.read_text().splitlines() if "process started" in line)
-    return [line["pid"] for line in lines if line["process"] == "worker-0"][-1]
+    return operator.processes()["worker-0"].pid

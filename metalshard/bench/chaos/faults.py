@@ -16,7 +16,8 @@ import msgspec
 
 from metalshard.bench.chaos.arena import NAMESPACE, SECRET, Arena, until
 from metalshard.bench.chaos.audit import Spell
-from metalshard.bench.chaos.pod import LEADER, Life, Pod
+from metalshard.bench.chaos.pod import LEADER, Pod
+from metalshard.bench.operator import Life
 from metalshard.crds.meta import Key
 from metalshard.kube.errors import Unavailable
 from metalshard.kube.resources import SECRETS

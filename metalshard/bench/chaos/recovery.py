@@ -33,7 +33,7 @@ class Recovery(msgspec.Struct, frozen=True, kw_only=True):
     storm: float
     """Seconds to flip two thirds of the fleet on and then off."""
     storm_beside_dead_bmcs: float
-    """The same, while the other third has dead BMCs and a flip to carry out."""
+    """The same, while the other third has dead BMCs, and flips that it keeps trying to carry out."""
 
 
 class _Course:

@@ -13,16 +13,19 @@ ALONE = {
 }
 """Scenarios that bring a lab of their own, and run only when named."""
 
+_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+
 
 @click.command("bench", params=lab.options())
 @click.argument("scenarios", nargs=-1)
 @click.option("--list", "listing", is_flag=True, help="Describe the scenarios and exit.")
-@click.option("--duration", type=click.FloatRange(1), default=60, help="Seconds that `idle`, `churn`, `chaos` last.")
+@click.option("--duration", type=click.FloatRange(1), default=60, help="Seconds that timed scenarios last.")
 @click.option("--seed", type=int, default=0, help="Chooses the orders and faults of `chaos`.")
 @click.option("--lease-seconds", type=click.IntRange(1, 60), default=15, help="Sets the pace of `chaos`'s faults.")
 @click.option("--floor/--no-floor", default=True, help="Also measure a bare client that makes the least writes needed.")
 @click.option("--running-operator", is_flag=True, help="Drive the operator that the cluster has, and start none.")
 @click.option("--operator-pid", "operator_pids", type=int, multiple=True, help="Meter this process of that operator.")
+@click.option("--recording", "recordings", type=_FILE, multiple=True, help="Model some BMCs on this recorded one.")
 @click.option("--bmc-network", default="127.16.0.0/12", help="This machine's address or network for the BMCs.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="bench-report", help="Report folder.")
 def command(

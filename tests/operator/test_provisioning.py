@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from metalshard.bench.agent.storage import GIB, Disk
 from metalshard.crds import names
 from tests.operator.agents import AgentSite
 from tests.operator.site import ISO
@@ -240,6 +241,40 @@ def test_cleaning_before_first_use_wipes_a_new_array_and_not_its_members(site, l
     server.storage.udev_lags = True
     site.deploy(server, raid=RAID, image=ISO if live else site.image).reaches("provisioned")
     assert server.storage.history[2:] == ["create /dev/md0", "erase /dev/md0", *["write /dev/md0"] * (not live)]
+
+
+def test_the_image_goes_to_the_mirror_though_it_is_built_last(site):
+    server = site.server()
+    volumes = [{"level": "1"}, {"level": "0", "sizeGibibytes": 200}]
+    site.deploy(server, raid={"softwareRAIDVolumes": volumes}).reaches("provisioned")
+    assert [disk.size for disk in server.storage.disks if disk.content] == [server.storage["/dev/sda"].size]
+
+
+def test_beside_a_spared_disk_our_array_is_cleaned_and_one_that_did_not_start_is_kept(site):
+    server = site.server()
+    stopped = Disk("/dev/md127", GIB, content="data", members=("/dev/sdc",), running=False)
+    server.storage.disks += [Disk("/dev/sdc", GIB, "C"), stopped]
+    spare = {"annotations": {names.SPARE_DISKS: '[{"serialNumber": "C"}]'}}
+    site.deploy(server, raid=RAID, metadata=spare).reaches("provisioned").delete().gone()
+    assert (server.storage["/dev/md0"].content, server.storage["/dev/md127"].content) == ("", "data")
+
+
+def test_an_array_that_the_spec_has_dropped_is_cleaned_away_before_its_disk_is_written(site):
+    server = site.server()
+    host = site.deploy(server, raid=RAID).reaches("provisioned")
+    server.storage.history.clear()
+    host.edit(raid=None, image=site.web.image("plain.img")).until(lambda: server.storage["/dev/sda"].content)
+    assert server.storage.history == ["erase /dev/md0", "delete /dev/md0", "write /dev/sda"]
+
+
+def test_without_cleaning_such_an_array_stays_until_it_is_deleted(site):
+    server = site.server()
+    host = site.deploy(server, raid=RAID, automatedCleaningMode="disabled").reaches("provisioned")
+    server.storage.history.clear()
+    host.edit(raid=None, image=site.web.image("kept.img")).fails("provisioning error", "outside software RAID")
+    assert server.storage.history == []
+    host.edit(raid={"softwareRAIDVolumes": []}, image=site.image).reaches("provisioned")
+    assert server.storage.history == ["delete /dev/md0", "write /dev/sda"]
 
 
 def test_a_layout_that_cannot_be_built_deletes_nothing(site):

@@ -26,6 +26,8 @@ class Disk:
     config_drive: str = ""
     members: tuple[str, ...] = ()
     """The disks under a software RAID array."""
+    running: bool = True
+    """An array that did not start is not listed, but is deleted like any other."""
 
     @property
     def partition(self) -> str:
@@ -61,6 +63,7 @@ class Storage:
                 "by_path": None if disk.members else f"/dev/disk/by-path/pci-0000:00:{slot + 3:02x}.0-scsi-0:0:0:0",
             }
             for slot, disk in enumerate(self.disks)
+            if disk.running
         ]
 
     def find(self, hint: Json) -> Disk:
@@ -74,7 +77,7 @@ class Storage:
         members = {name for disk in self.disks for name in disk.members if not self.udev_lags}
         for disk in self.disks:
             skipped = all(any(_named(hint, name) for hint in skip) for name in (disk.name, disk.partition))
-            if not skipped and disk.name not in members:
+            if disk.running and not skipped and disk.name not in members:
                 self.history.append(f"erase {disk.name}")
                 disk.content = disk.config_drive = ""
 
@@ -83,7 +86,7 @@ class Storage:
         self.disks = [disk for disk in self.disks if not disk.members]
 
     def create_arrays(self, volumes: list[Json]) -> None:
-        for number, volume in enumerate(volumes):
+        for number, volume in enumerate(sorted(volumes, key=lambda volume: volume["size_gb"] == "MAX")):
             members = [self.find(hint) for hint in volume["physical_disks"]]
             if any(disk.content for disk in members):
                 raise StepError("SoftwareRAIDError", "Partitions detected on devices during RAID config")

@@ -16,17 +16,20 @@ from metalshard.worker.faults import Standing
 
 GIB = 1 << 30
 SMALLEST_ROOT = 4 * GIB
+MULTIPATH = "/dev/dm-"
 _EFI_MIRROR = range(540 << 20, 552 << 20)
 _HINT_KEYS = frozenset(field.encode_name for field in msgspec.structs.fields(RootDeviceHints))
 
 
 def matches(hints: RootDeviceHints, disk: BlockDevice) -> bool:
     by_path = hints.device_name.startswith("/dev/disk/by-path/")
+    # The inventory's `wwn` includes the vendor's extension, if there is one.
+    short_wwn = _fold(disk.wwn).removesuffix(_fold(disk.wwn_vendor_extension).removeprefix("0x"))
     whole = (
         (hints.device_name, disk.by_path if by_path else disk.name),
         (hints.hctl, disk.hctl),
         (hints.serial_number, disk.serial),
-        (hints.wwn, disk.wwn),
+        (hints.wwn, short_wwn if _fold(hints.wwn) == short_wwn else disk.wwn),
         (hints.wwn_with_extension, disk.wwn_with_extension),
         (hints.wwn_vendor_extension, disk.wwn_vendor_extension),
     )
@@ -39,9 +42,11 @@ def matches(hints: RootDeviceHints, disk: BlockDevice) -> bool:
     )
 
 
-def root_disk(hints: RootDeviceHints, disks: Sequence[BlockDevice], spared: Sequence[str] = ()) -> str:
-    """Return the first disk that meets the hints or, with none, the smallest that is large enough."""
-    free = [disk for disk in disks if disk.name not in spared]
+def root_disk(
+    hints: RootDeviceHints, disks: Sequence[BlockDevice], spared: Sequence[str] = (), in_arrays: Sequence[str] = ()
+) -> str:
+    """Return the first free disk that meets the hints or, with none, the smallest that is large enough."""
+    free = [disk for disk in disks if disk.name not in (*spared, *in_arrays)]
     if hints == RootDeviceHints():
         found = sorted((disk for disk in free if disk.size >= SMALLEST_ROOT), key=lambda disk: (disk.size, disk.name))
         wanted = "has 4 GiB or more"
@@ -50,7 +55,10 @@ def root_disk(hints: RootDeviceHints, disks: Sequence[BlockDevice], spared: Sequ
         wanted = f"matches the root device hints {_show(hints)}"
     if not found:
         but = f" that {names.SPARE_DISKS} leaves free" if spared else ""
-        raise Standing(f"No disk{but} {wanted}. Set spec.rootDeviceHints to one of: {_list(free)}")
+        where, other = "", ""
+        if in_arrays:
+            where, other = " outside software RAID", ". Or delete the arrays with spec.raid.softwareRAIDVolumes: []"
+        raise Standing(f"No disk{where}{but} {wanted}. Set spec.rootDeviceHints to one of: {_list(free)}{other}")
     return found[0].name
 
 
@@ -71,11 +79,23 @@ def spare_hints(annotation: str | None) -> tuple[RootDeviceHints, ...]:
 
 
 def spared_disks(hints: Sequence[RootDeviceHints], disks: Sequence[BlockDevice]) -> tuple[str, ...]:
-    """Return every disk that meets one of the hints."""
+    """Return every disk that meets one of the hints, under each name that a path to it has."""
     for hint in hints:
         if not any(matches(hint, disk) for disk in disks):
             raise Standing(f"No disk matches {_show(hint)} in {names.SPARE_DISKS}. The disks are: {_list(disks)}")
-    return tuple(disk.name for disk in disks if any(matches(hint, disk) for hint in hints))
+    units = {_unit(disk) for disk in disks if any(matches(hint, disk) for hint in hints)}
+    return tuple(disk.name for disk in disks if _unit(disk) in units)
+
+
+def check_multipath(disks: Sequence[BlockDevice], spared: Sequence[str]) -> None:
+    """The partitions of multipath devices have names that do not say whose they are, so all are spared or none."""
+    mapped = [disk for disk in disks if disk.name.startswith(MULTIPATH)]
+    free = [disk for disk in mapped if disk.name not in spared]
+    if 0 < len(free) < len(mapped):
+        raise Standing(
+            f"Cleaning cannot spare one multipath device and wipe another. Set spec.automatedCleaningMode to disabled, "
+            f"or add these to {names.SPARE_DISKS}: {_list(free)}"
+        )
 
 
 def arrays(disks: Sequence[BlockDevice]) -> list[BlockDevice]:
@@ -116,14 +136,24 @@ def root_array(volumes: Sequence[SoftwareRaidVolume], disks: Sequence[BlockDevic
             f"The host has {len(found)} software RAID arrays, not {len(volumes)}. "
             f"Set spec.rootDeviceHints to one of: {_list(disks)}"
         )
-    if len(found) == 1 or any(array.name == "/dev/md0" for array in found):
-        return min(array.name for array in found)
+    # The agent numbers the volume that takes all the space last.
+    first, second = ("/dev/md0", "/dev/md1") if volumes[0].size_gibibytes else ("/dev/md1", "/dev/md0")
+    candidates = [array.name for array in found if array.name != second or len(found) == 1]
+    if first in candidates:
+        return first
+    if len(candidates) == 1:
+        return candidates[0]
     # Only the first volume is sure to be a mirror, whose size is that of one member.
     if size := volumes[0].size_gibibytes * GIB:
         fitting = [array for array in found if size - GIB < array.size <= size]
         if len(fitting) == 1:
             return fitting[0].name
     raise Standing(f"The first software RAID volume cannot be told by size. Set spec.rootDeviceHints: {_list(found)}")
+
+
+def _unit(disk: BlockDevice) -> object:
+    """Return what all paths to one disk have in common."""
+    return (disk.wwn, disk.wwn_with_extension, disk.serial, disk.size) if disk.wwn else disk.name
 
 
 def _fold(text: str | None) -> str:

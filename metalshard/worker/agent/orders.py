@@ -8,16 +8,19 @@ from metalshard.worker.agent.values import CheckedImage, ConfigDrive
 
 @dataclass(frozen=True, slots=True)
 class EraseMetadata:
-    """Wipe the partition tables and signatures of every disk but these."""
+    """Wipe the partition tables and signatures of every disk and array but these."""
 
     spared: tuple[str, ...]
-    members: tuple[str, ...] = ()
-    """Disks that are left alone while the arrays on them are wiped."""
+    """If there are any, every array is left alone too."""
+    skipped: tuple[str, ...] = ()
+    """Devices that are left alone, whatever becomes of the arrays on them."""
     step: ClassVar[str] = "clean:erase_devices_metadata"
 
 
 @dataclass(frozen=True, slots=True)
 class DeleteArrays:
+    """Delete every array, and the RAID superblocks on every disk. No disk can be spared."""
+
     step: ClassVar[str] = "clean:delete_configuration"
 
 

@@ -12,6 +12,7 @@ import msgspec
 
 from metalshard.crds.address import redact
 from metalshard.worker.agent import configdrive
+from metalshard.worker.agent.disks import MULTIPATH
 from metalshard.worker.agent.orders import (
     AddBootEntry,
     CreateArrays,
@@ -34,6 +35,16 @@ _CAUSES = {
     "ImageDownloadOutofSpaceError": "the image does not fit in the host's memory; a raw image needs none",
     "ImageChecksumError": "the image does not match its checksum",
     "HardwareManagerMethodNotFound": "the agent image has no such step",
+}
+_UNREADABLE_TABLE = "the image has no partitions that this disk can read; it must be built for the disk's sector size"
+_NO_ROOM = "the config drive could not be added; the disk needs 64 MiB free after the image's last partition"
+# A DeploymentError can quote anything, so it is told by the agent's fixed phrases.
+_DEPLOYMENT_CAUSES = {
+    "Unable to find a valid partition table": _UNREADABLE_TABLE,
+    "No partitions found on the device": _UNREADABLE_TABLE,
+    "uses MBR partitioning and already has": "the image has four primary partitions, and the config drive needs one",
+    "Failed to create config drive on disk": _NO_ROOM,
+    "Unable to retrieve config drive partition": _NO_ROOM,
 }
 # The failures of a deploy step whose text is about disks alone.
 _QUOTABLE = {"DeviceNotFound", "BlockDeviceError", "ImageWriteError", "InvalidImage", "ProtectedDeviceError"}
@@ -67,8 +78,8 @@ def node(uid: str, **more: object) -> Json:
 def command(uid: str, order: Order) -> Json:
     """Return the body that gives an order. Packing a config drive takes milliseconds of CPU."""
     match order:
-        case EraseMetadata(spared, members):
-            return _step(order, "deploy", node(uid, properties=_skipping(spared, members)))
+        case EraseMetadata(spared, skipped):
+            return _step(order, "deploy", node(uid, properties=_skipping(spared, skipped)))
         case DeleteArrays():
             return _step(order, "raid", node(uid))
         case CreateArrays(arrays):
@@ -112,18 +123,18 @@ def _named(device: str) -> Json:
     return {"name": f"s== {device}"}
 
 
-def _skipping(spared: Sequence[str], members: Sequence[str] = ()) -> Json:
+def _skipping(spared: Sequence[str], skipped: Sequence[str] = ()) -> Json:
     # The inventory does not say which disks an array lies on.
     arrays = [{"name": "<in> /dev/md"}] if spared else []
-    return {"skip_block_devices": [*_with_partitions([*spared, *members]), *arrays]}
+    return {"skip_block_devices": [*_with_partitions([*spared, *skipped]), *arrays]}
 
 
 def _with_partitions(devices: Sequence[str]) -> Iterator[Json]:
     """The agent wipes each partition and array as a device of its own, so naming a disk does not spare its data."""
     for device in devices:
         yield _named(device)
-        if device.startswith("/dev/dm-"):
-            partitions = ["/dev/dm-"]
+        if device.startswith(MULTIPATH):
+            partitions = [MULTIPATH]
         elif device[-1].isdigit():
             partitions = [f"{device}p"]
         else:
@@ -161,6 +172,10 @@ def _cause(record: Record) -> str:
     error = record.command_error or _Error()
     if error.type in _CAUSES:
         return _CAUSES[error.type]
+    if error.type == "DeploymentError":
+        for phrase, cause in _DEPLOYMENT_CAUSES.items():
+            if phrase in str(error.details):
+                return cause
     kind = error.type if re.fullmatch(r"\w{1,64}", error.type) else "an unknown error"
     if record.command_name == "execute_deploy_step" and kind not in _QUOTABLE:
         return f"{kind}; the agent's log on the host says more"

@@ -61,6 +61,7 @@ class StandIn:
 
 def _disks(host: BareMetalHost) -> tuple[BlockDevice, ...]:
     hints = host.status.provisioning.root_device_hints or RootDeviceHints()
+    volumes = host.status.provisioning.raid.software_raid_volumes if host.status.provisioning.raid else None
     root = BlockDevice(
         name=hints.device_name or "/dev/sda",
         by_path=hints.device_name,
@@ -74,4 +75,5 @@ def _disks(host: BareMetalHost) -> tuple[BlockDevice, ...]:
         wwn_vendor_extension=hints.wwn_vendor_extension,
         hctl=hints.hctl,
     )
-    return root, BlockDevice("/dev/another", _ROOMY)
+    arrays = (BlockDevice(f"/dev/md{number}", _ROOMY) for number, _ in enumerate(volumes or ()))
+    return root, BlockDevice("/dev/another", _ROOMY), *(array for array in arrays if array.name != root.name)

@@ -84,9 +84,13 @@ async def test_an_unanswered_order_is_uncertain_and_is_not_sent_again():
             failed("execute_deploy_step", "InvalidImage", "(http://a:canary@web/os?canary"),
             "InvalidImage: http://web/os",
         ),
+        (
+            failed("execute_deploy_step", "DeploymentError", "Disk (canary) uses MBR partitioning and already has 4"),
+            "the image has four primary partitions, and the config drive needs one",
+        ),
         (failed("install_bootloader", "DeviceNotFound", "No EFI\npartition"), "DeviceNotFound: No EFI partition"),
     ],
-    ids=["may echo user data", "holds a URL", "is about disks"],
+    ids=["may echo user data", "holds a URL", "has a known phrase", "is about disks"],
 )
 async def test_an_agents_error_is_quoted_only_where_it_is_safe(listing, error):
     async def handler(request):

@@ -11,7 +11,7 @@ BY_PATH = "/dev/disk/by-path/pci-0000:00:04.0-scsi-0:0:0:0"
 DISKS = (
     BlockDevice("/dev/sda", 900 * GIB, True, "Big Spinner", "ACME", "S1", "0xA", "0xAE", "0xE", "0:0:0:0"),
     BlockDevice("/dev/sdb", 200 * GIB, False, "Fast Flash", "Other", "S12", hctl="0:2:0:0", by_path=BY_PATH),
-    BlockDevice("/dev/sdc", 2 * GIB),
+    BlockDevice("/dev/sdc", 2 * GIB, wwn="0x61f2", wwn_vendor_extension="0xf2"),
     BlockDevice("/dev/nvme0n1", 200 * GIB, False, "Fast Flash 2", serial="N1"),
 )
 ROOTS = {
@@ -22,6 +22,8 @@ ROOTS = {
     "part of the vendor": (Hints(vendor="cm"), "/dev/sda"),
     "whole serial, in any case": (Hints(serial_number="s12"), "/dev/sdb"),
     "WWN": (Hints(wwn="0xa"), "/dev/sda"),
+    "WWN as the inventory has it": (Hints(wwn="0x61f2"), "/dev/sdc"),
+    "WWN without its extension": (Hints(wwn="0x61"), "/dev/sdc"),
     "WWN with extension": (Hints(wwn_with_extension="0xae"), "/dev/sda"),
     "vendor extension": (Hints(wwn_vendor_extension="0xe"), "/dev/sda"),
     "least size, inclusive": (Hints(min_size_gigabytes=900), "/dev/sda"),
@@ -31,6 +33,8 @@ ROOTS = {
 }
 UNMATCHED = {
     "part of a serial": Hints(serial_number="S"),
+    "part of a WWN": Hints(wwn="0x6"),
+    "blank WWN": Hints(wwn=" "),
     "one hint of two": Hints(device_name="/dev/sda", rotational=False),
     "too large": Hints(min_size_gigabytes=901),
     "blank serial": Hints(serial_number=" "),
@@ -61,6 +65,13 @@ def test_a_spare_hint_spares_every_disk_that_it_matches():
     assert disks.spared_disks(hints, DISKS) == ("/dev/sda", "/dev/sdb", "/dev/nvme0n1")
 
 
+def test_a_disk_is_spared_through_all_its_paths():
+    units = {"a": ("0x1", "S"), "b": ("0x1", "S"), "c": ("0x2", "S"), "d": (None, "T"), "e": (None, "T")}
+    found = [BlockDevice(f"/dev/sd{name}", GIB, wwn=wwn, serial=serial) for name, (wwn, serial) in units.items()]
+    hints = [Hints(device_name="/dev/sda"), Hints(device_name="/dev/sdd")]
+    assert disks.spared_disks(hints, found) == ("/dev/sda", "/dev/sdb", "/dev/sdd")
+
+
 @pytest.mark.parametrize(
     "annotation",
     ["", "sdb", "{}", "[{}]", '[{"serial": "S1"}]', '[{"model": 3}]', '[{"serialNumber": "S2"}]', "[" * 10_000],
@@ -86,6 +97,15 @@ def test_array_members_are_distinct_and_not_spared():
 def test_layouts_that_the_agent_refuses_after_deleting_are_refused_before(volumes):
     with pytest.raises(Standing, match="software RAID volume"):
         disks.check_volumes(volumes)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "numbers", "root"),
+    [((50, 0), (0, 1), 0), ((0, 200), (0, 1), 1), ((0, 200), (0, 127), 127), ((50, 0), (1, 127), 127), ((0,), (0,), 0)],
+)
+def test_the_volume_that_takes_all_the_space_is_numbered_last(sizes, numbers, root):
+    volumes = [Volume(level="1", size_gibibytes=size) for size in sizes]
+    assert disks.root_array(volumes, [BlockDevice(f"/dev/md{number}", GIB) for number in numbers]) == f"/dev/md{root}"
 
 
 def test_the_root_array_is_found_after_the_kernel_has_renumbered_them():

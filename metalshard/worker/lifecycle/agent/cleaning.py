@@ -8,12 +8,10 @@ from metalshard.crds import names
 from metalshard.crds.deployment import RootDeviceHints
 from metalshard.crds.status import State
 from metalshard.worker.agent import disks
-from metalshard.worker.agent.inventory import BlockDevice
 from metalshard.worker.agent.orders import EraseMetadata
-from metalshard.worker.lifecycle.agent import boots, jobs
+from metalshard.worker.lifecycle.agent import arrays, boots, jobs
 from metalshard.worker.lifecycle.agent.boots import Agent
 from metalshard.worker.lifecycle.agent.operations import ReadAgentInventory
-from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.steps import Remember, Step
 from metalshard.worker.lifecycle.view import View
 
@@ -30,18 +28,19 @@ def spared(view: View, agent: Agent) -> tuple[str, ...]:
     return disks.spared_disks(hints, view.read(ReadAgentInventory(agent.endpoint)).disks) if hints else ()
 
 
-def identity(disk: BlockDevice) -> str:
-    """Name a disk in a way that holds across boots."""
-    return digest(disk.serial or disk.wwn or disk.by_path or disk.name)
-
-
 def erase(view: View, agent: Agent) -> EraseMetadata:
-    """The agent tells an array's members by udev's database, which lags, so it is told those of our new arrays."""
-    raid, members = view.status.provisioning.raid, []
-    if view.state == State.PROVISIONING and raid and raid.software_raid_volumes:
-        found = view.read(ReadAgentInventory(agent.endpoint)).disks
-        members = [disk.name for disk in found if disks.arrays(found) and identity(disk) in view.record.array_disks]
-    return EraseMetadata(spared(view, agent), tuple(members))
+    """Return the order that cleans. Raise if it would leave data that it can tell was not to be spared."""
+    kept, new_arrays = spared(view, agent), view.state == State.PROVISIONING and arrays.built(view)
+    if not kept and not new_arrays:
+        return EraseMetadata(())
+    found = view.read(ReadAgentInventory(agent.endpoint)).disks
+    disks.check_multipath(found, kept)
+    # The agent tells an array's members by udev's database, which lags, so it is told those of our new arrays.
+    members = arrays.members(view, found) if new_arrays else ()
+    if kept and (wiped := arrays.to_wipe(view, found, kept)):
+        others = (disk.name for disk in found if disks.is_array(disk) and disk.name not in (*wiped, *kept))
+        return EraseMetadata((), (*kept, *others, *members))
+    return EraseMetadata(kept, members)
 
 
 def clean(view: View, check: Callable[[View, Agent], object] | None = None) -> Step:

@@ -1,16 +1,12 @@
 """Software RAID: delete the arrays that there are, wipe the new ones' members, and create them."""
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
-from metalshard.crds import names
 from metalshard.crds.deployment import Raid, SoftwareRaidVolume
+from metalshard.crds.status import State
 from metalshard.worker.agent import disks
-from metalshard.worker.agent.inventory import BlockDevice
 from metalshard.worker.agent.orders import Array, CreateArrays, DeleteArrays, EraseMetadata, Order
-from metalshard.worker.faults import Standing
-from metalshard.worker.lifecycle.agent import boots, cleaning, jobs
+from metalshard.worker.lifecycle.agent import arrays, boots, cleaning, jobs
 from metalshard.worker.lifecycle.agent.boots import Agent
 from metalshard.worker.lifecycle.agent.operations import ReadAgentInventory
 from metalshard.worker.lifecycle.digests import digest
@@ -19,15 +15,18 @@ from metalshard.worker.lifecycle.steps import Remember, Step
 from metalshard.worker.lifecycle.view import View
 
 
-def built(view: View) -> tuple[SoftwareRaidVolume, ...]:
-    raid = view.status.provisioning.raid
-    return (raid.software_raid_volumes if raid else None) or ()
-
-
 def to_build(view: View) -> tuple[SoftwareRaidVolume, ...] | None:
     """Return the volumes to build, or None if there is no work. A spec that lists none keeps what there is."""
     wanted = view.spec.raid.software_raid_volumes if view.spec.raid and not view.spec.externally_provisioned else None
-    return wanted if wanted != built(view) or view.record.stale_arrays else None
+    left_over = not wanted and view.record.array_disks
+    return wanted if wanted != arrays.built(view) or view.record.stale_arrays or left_over else None
+
+
+def for_next_image(view: View) -> tuple[SoftwareRaidVolume, ...]:
+    """Return the volumes that the host will have once it is prepared."""
+    if view.state != State.PROVISIONING and (view.record.stale_arrays or to_build(view) is not None):
+        return to_build(view) or ()
+    return arrays.built(view)
 
 
 def build(view: View, volumes: tuple[SoftwareRaidVolume, ...]) -> Step:
@@ -49,24 +48,16 @@ def build(view: View, volumes: tuple[SoftwareRaidVolume, ...]) -> Step:
         jobs.advance(view, agent, job, lambda step: _order(view, agent, volumes, step))
         or amend(view, provisioning=replace(recorded, raid=raid))
         or Remember(
-            replace(jobs.ended(view.record), array_disks=_under(view, agent, volumes), stale_arrays=False, setback=None)
+            replace(jobs.ended(view.record), array_disks=_known(view, agent, volumes), stale_arrays=False, setback=None)
         )
     )
 
 
-def check_unspared(view: View, found: Sequence[BlockDevice], spared: Sequence[str], harm: str) -> None:
-    """The agent does not say which disks an array lies on, so only those that we built are known to be safe."""
-    arrays, known = disks.arrays(found), view.record.array_disks
-    unknown = len(arrays) > len(built(view)) or not known
-    on_spared = any(disks.is_array(disk) or cleaning.identity(disk) in known for disk in found if disk.name in spared)
-    if arrays and spared and (unknown or on_spared):
-        raise Standing(f"{harm}, and one may lie on a disk of {names.SPARE_DISKS}")
-
-
-def _under(view: View, agent: Agent, volumes: tuple[SoftwareRaidVolume, ...]) -> tuple[str, ...]:
+def _known(view: View, agent: Agent, volumes: tuple[SoftwareRaidVolume, ...]) -> tuple[str, ...]:
     found, spared = view.read(ReadAgentInventory(agent.endpoint)).disks, cleaning.spared(view, agent)
     members = {name for volume in volumes for name in disks.members(volume, found, spared)}
-    return tuple(cleaning.identity(disk) for disk in found if disk.name in members)
+    under = [disk for disk in found if disk.name in members]
+    return tuple(map(arrays.identity, [*under, *disks.arrays(found)])) if under else ()
 
 
 def settle(view: View) -> Step | None:
@@ -80,14 +71,15 @@ def settle(view: View) -> Step | None:
     return view.remember(stale_arrays=False)
 
 
-def _order(view: View, agent: Agent, volumes: tuple[SoftwareRaidVolume, ...], step: str) -> Order:
+def _order(view: View, agent: Agent, volumes: tuple[SoftwareRaidVolume, ...], step: str) -> Order | None:
     """The whole layout is worked out for every step, so one that cannot be built stops the first."""
     found, spared = view.read(ReadAgentInventory(agent.endpoint)).disks, cleaning.spared(view, agent)
-    arrays = tuple(Array(each.level, each.size_gibibytes, disks.members(each, found, spared)) for each in volumes)
+    layout = tuple(Array(each.level, each.size_gibibytes, disks.members(each, found, spared)) for each in volumes)
     if step == DeleteArrays.step:
-        check_unspared(view, found, spared, "Building software RAID deletes every array")
-        return DeleteArrays()
+        arrays.check_unspared(view, found, spared, "Building software RAID deletes every array")
+        # A spared disk may be of an array that did not start, which the inventory leaves out.
+        return DeleteArrays() if disks.arrays(found) or not spared else None
     if step == EraseMetadata.step:
-        members = {name for array in arrays for name in array.members}
+        members = {name for array in layout for name in array.members}
         return EraseMetadata(tuple(disk.name for disk in found if disk.name not in members))
-    return CreateArrays(arrays)
+    return CreateArrays(layout)

@@ -2,13 +2,21 @@
 
 from msgspec.structs import replace
 
-from metalshard.crds.deployment import RootDeviceHints
+from metalshard.crds.deployment import BootMode, RootDeviceHints
 from metalshard.worker.agent import disks
 from metalshard.worker.agent.inventory import BlockDevice
-from metalshard.worker.agent.orders import AddBootEntry, EraseMetadata, Flush, Order, RunDeployStep, WriteImage
+from metalshard.worker.agent.orders import (
+    AddBootEntry,
+    DeleteArrays,
+    EraseMetadata,
+    Flush,
+    Order,
+    RunDeployStep,
+    WriteImage,
+)
 from metalshard.worker.agent.values import CheckedImage, DeployStep, Job
 from metalshard.worker.faults import Standing, Unsupported
-from metalshard.worker.lifecycle.agent import boots, cleaning, jobs, raid
+from metalshard.worker.lifecycle.agent import arrays, boots, cleaning, jobs, raid
 from metalshard.worker.lifecycle.agent.boots import Agent
 from metalshard.worker.lifecycle.agent.operations import (
     CheckImage,
@@ -22,11 +30,19 @@ from metalshard.worker.lifecycle.view import View
 
 PURPOSE = "deploy"
 MAIN_PRIORITY = 80
+_NO_LOADER = (
+    "Legacy BIOS cannot boot from software RAID, since the agent puts no boot loader on an array's disks. "
+    "Set spec.bootMode to UEFI, or name a disk outside the arrays in spec.rootDeviceHints"
+)
 
 
 def check(view: View) -> None:
-    """Raise what is wrong with the image, the Secrets or the spared disks."""
+    """Raise what is wrong with the image, the Secrets, the spared disks or the boot mode."""
     cleaning.spare_hints(view)
+    hints = view.spec.root_device_hints
+    on_array = raid.for_next_image(view) if hints is None else disks.is_array(BlockDevice(hints.device_name))
+    if on_array and view.spec.boot_mode is BootMode.LEGACY and not _method(view):
+        raise Unsupported(_NO_LOADER)
     view.read(ReadConfigDrive())
     _image(view)
 
@@ -38,16 +54,18 @@ def write(view: View, deployment: Deployment) -> Step:
         return agent
     if job := jobs.current(agent, PURPOSE):
         step = jobs.advance(view, agent, job, lambda step: _order(view, agent, job, step))
-        return step or Remember(replace(view.record, agent=None, deployment=replace(deployment, written=True)))
+        known = () if DeleteArrays.step in job.steps else view.record.array_disks
+        written = replace(deployment, written=True)
+        return step or Remember(replace(view.record, agent=None, array_disks=known, deployment=written))
     if step := jobs.await_idle(view, agent):
         return step
     check(view)  # The boot took minutes.
     record = replace(
-        view.record, clean=False, stale_arrays=bool(raid.built(view)), deployment=replace(deployment, writing=True)
+        view.record, clean=False, stale_arrays=bool(arrays.built(view)), deployment=replace(deployment, writing=True)
     )
     steps, root = _steps(view, agent), root_disk(view, agent)
     _check_root(view, agent, root)
-    return jobs.begin(view, agent, PURPOSE, steps, record, root)
+    return jobs.begin(view, agent, PURPOSE, [*_clearing(view, agent, root), *steps], record, root)
 
 
 def _method(view: View) -> str:
@@ -77,34 +95,53 @@ def _steps(view: View, agent: Agent) -> list[str]:
     steps = [f"deploy:{step.name}" for step in chosen]
     if not method and view.read(ReadAgentInventory(agent.endpoint)).boot.current_boot_mode == "uefi":
         steps.append(AddBootEntry.step)
-    erase = [EraseMetadata.step] if view.cleans and not view.record.clean else []
-    return [*erase, *steps, Flush.step]
+    return [*steps, Flush.step]
+
+
+def _clearing(view: View, agent: Agent, root: str) -> list[str]:
+    """Return the steps that come before the write. An erase leaves arrays running, and one may hold the root disk."""
+    steps = [cleaning.erase(view, agent).step] if view.cleans and not view.record.clean else []
+    found = view.read(ReadAgentInventory(agent.endpoint)).disks
+    members = arrays.members(view, found)
+    in_the_way = root in members if members else disks.arrays(found) and not disks.is_array(BlockDevice(root))
+    return [*steps, DeleteArrays.step] if in_the_way and _may_delete_arrays(view) else steps
+
+
+def _may_delete_arrays(view: View) -> bool:
+    """Only if all their data is to be cleaned away, and the host is to have none."""
+    return view.cleans and not cleaning.spare_hints(view) and not raid.for_next_image(view)
 
 
 def root_disk(view: View, agent: Agent) -> str:
     found, spared = view.read(ReadAgentInventory(agent.endpoint)).disks, cleaning.spared(view, agent)
     hints = view.status.provisioning.root_device_hints or RootDeviceHints()
     if view.spec.root_device_hints is None:
-        if volumes := raid.built(view):
+        if volumes := raid.for_next_image(view):
             return disks.root_array(volumes, found)
         # A custom step may need no disk. If it does need this one, it fails by itself.
         if _method(view) and hints.device_name and all(disk.name != hints.device_name for disk in found):
             return hints.device_name
-    return disks.root_disk(hints, found, spared)
+    return disks.root_disk(hints, found, spared, () if _may_delete_arrays(view) else arrays.members(view, found))
 
 
 def _check_root(view: View, agent: Agent, root: str) -> None:
     spared = cleaning.spared(view, agent)
     if root in spared:
         raise Standing(f"The root disk {root} has been spared meanwhile")
-    if spared and disks.is_array(BlockDevice(root)):
-        found = view.read(ReadAgentInventory(agent.endpoint)).disks
-        raid.check_unspared(view, found, spared, "The image would overwrite a software RAID array")
+    if disks.is_array(BlockDevice(root)):
+        inventory = view.read(ReadAgentInventory(agent.endpoint))
+        arrays.check_unspared(view, inventory.disks, spared, "The image would overwrite a software RAID array")
+        if inventory.boot.current_boot_mode != "uefi" and not _method(view):
+            raise Unsupported(_NO_LOADER)
 
 
 def _order(view: View, agent: Agent, job: Job, step: str) -> Order | None:
     if step == EraseMetadata.step:
         return cleaning.erase(view, agent) if view.cleans else None
+    if step == DeleteArrays.step:
+        if not _may_delete_arrays(view):
+            raise Standing(f"The root disk {job.root} may be in an array, which is no longer to be cleaned away")
+        return DeleteArrays()
     if step == AddBootEntry.step:
         return AddBootEntry()
     if step == Flush.step:

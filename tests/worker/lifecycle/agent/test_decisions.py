@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from metalshard.crds import names
-from metalshard.crds.deployment import Image, Raid, RootDeviceHints, SoftwareRaidVolume
+from metalshard.crds.deployment import BootMode, Image, Raid, RootDeviceHints, SoftwareRaidVolume
 from metalshard.crds.host import BareMetalHost, Bmc, CleaningMode, HostSpec
 from metalshard.crds.meta import ObjectMeta
 from metalshard.crds.status import HostStatus, Provisioning
@@ -28,6 +28,7 @@ from metalshard.worker.agent.values import (
 )
 from metalshard.worker.faults import Passing, Standing
 from metalshard.worker.lifecycle import agent, deployment
+from metalshard.worker.lifecycle.agent import arrays
 from metalshard.worker.lifecycle.agent import operations as op
 from metalshard.worker.lifecycle.operations import InsertMedia, ReadSlots, ReadSystem, SetBoot, SetPower
 from metalshard.worker.lifecycle.record import Deployment, Record
@@ -55,6 +56,12 @@ INVENTORY, OFFERED = Inventory(disks=DISKS), (DeployStep("write_image"),)
 RUNNING, FAILED = Outcome(Progress.RUNNING), Outcome(Progress.FAILED, error="it broke")
 SPARE_B = {names.SPARE_DISKS: '[{"serialNumber": "B"}]'}
 ATTEMPT = Deployment(request="r")
+MIRROR = Raid(software_raid_volumes=(SoftwareRaidVolume(level="1"),))
+MD0, MD1 = BlockDevice("/dev/md0", 8 * GIB), BlockDevice("/dev/md1", 5 * GIB)
+SDC = BlockDevice("/dev/sdc", 9 * GIB, serial="C")
+OURS = (*DISKS, MD0)
+ARRAYED = Inventory(disks=(*DISKS, SDC, MD0))
+SPARE_C = {names.SPARE_DISKS: '[{"serialNumber": "C"}]'}
 
 
 def did(*steps):
@@ -75,6 +82,8 @@ def view(
     inventory=INVENTORY,
     offered=OFFERED,
     clean=False,
+    built=None,
+    known=(),
     settings=SETTINGS,
     address="redfish-virtualmedia://bmc",
     **spec,
@@ -83,7 +92,7 @@ def view(
     host = BareMetalHost(
         metadata=ObjectMeta(uid="u", annotations=annotations or {}),
         spec=HostSpec(online=True, bmc=Bmc(address=address), image=IMAGE, **spec),
-        status=HostStatus(provisioning=Provisioning(state=state, root_device_hints=hints)),
+        status=HostStatus(provisioning=Provisioning(state=state, root_device_hints=hints, raid=built)),
     )
     facts = {
         ReadSystem(): System(power),
@@ -95,7 +104,9 @@ def view(
         op.CheckImage(IMAGE): CHECKED,
         op.ReadConfigDrive(): DRIVE,
     }
-    record = Record(v=1, uid="u", agent=boot, deployment=ATTEMPT, clean=clean)
+    record = Record(
+        v=1, uid="u", agent=boot, deployment=ATTEMPT, clean=clean, array_disks=tuple(map(arrays.identity, known))
+    )
     times = {"now": NOW + later + frozen, "clock": NOW + later, "failing_for": failing_for}
     return View(host=host, record=record, settings=Settings(agent=settings), facts=facts, **times)
 
@@ -141,10 +152,18 @@ STEPS_OF_A_DEPLOYMENT = {
     "forgets a silence that has ended": (view(replace(AT_WORK, silent_since=NOW)), remembers(agent=AT_WORK)),
     "cleans first": (view(), gives(EraseMetadata(()))),
     "spares a disk named at the last moment": (view(annotations=SPARE_B), gives(EraseMetadata(("/dev/sdb",)))),
+    "wipes our array beside a spared disk, and no other": (
+        view(inventory=Inventory(disks=(*ARRAYED.disks, MD1)), known=OURS, annotations=SPARE_C),
+        gives(EraseMetadata((), ("/dev/sdc", "/dev/md1"))),
+    ),
+    "wipes no array that has taken the place of ours": (
+        view(inventory=Inventory(disks=(*DISKS, SDC, replace(MD0, size=GIB))), known=OURS, annotations=SPARE_C),
+        gives(EraseMetadata(("/dev/sdc",))),
+    ),
     "skips a cleaning that was switched off": (view(automated_cleaning_mode=CleaningMode.DISABLED), gives(WRITE)),
     "then writes": (view(outcomes=did("get_hardware_info", STEPS[0])), gives(WRITE)),
     "never cleans after the write": (view(outcomes=did(WriteImage.step)), gives(AddBootEntry())),
-    "gives no order twice": (view(outcomes=(*did(STEPS[0]), RUNNING)), Wait("the agent to finish write_image", 0.5)),
+    "gives no order twice": (view(outcomes=(*did(STEPS[0]), RUNNING)), Wait("the agent to finish write_image", 2)),
     "ends the boot when all is done": (
         view(outcomes=did(*STEPS)),
         remembers(agent=None, deployment=replace(ATTEMPT, written=True)),
@@ -170,6 +189,22 @@ FAILURES = {
     "has been spared meanwhile": view(
         outcomes=did(STEPS[0]), annotations={names.SPARE_DISKS: '[{"serialNumber": "A"}]'}
     ),
+    "cannot spare one multipath device": view(
+        BOOT,
+        inventory=Inventory(disks=(DISKS[0], replace(SDC, name="/dev/dm-0"), BlockDevice("/dev/dm-1"))),
+        annotations=SPARE_C,
+    ),
+    "cannot tell which of /dev/md0, /dev/md1 lies": view(
+        inventory=Inventory(disks=(*OURS, MD1)), known=(*OURS, MD1), annotations=SPARE_B
+    ),
+    "cannot tell which of /dev/md0, /dev/md127 lies": view(
+        inventory=Inventory(disks=(*ARRAYED.disks, replace(MD0, name="/dev/md127"))), known=OURS, annotations=SPARE_C
+    ),
+    "No disk outside software RAID": view(BOOT, inventory=ARRAYED, known=OURS, annotations=SPARE_C),
+    "no longer to be cleaned away": view(
+        replace(BOOT, job=replace(JOB, steps=(DeleteArrays.step, *STEPS[1:]))), annotations=SPARE_B
+    ),
+    "Legacy BIOS cannot boot": view(BOOT, inventory=Inventory(disks=OURS, boot=BootInfo("bios")), built=MIRROR),
     "asks for a reboot": view(BOOT, offered=(DeployStep("write_image"), DeployStep("flash", 50, reboots=True))),
     "needs --network-boot": view(None, address="redfish://bmc"),
     "needs --agent-esp": view(None, settings=replace(SETTINGS, agent_esp=())),
@@ -186,6 +221,34 @@ def test_deployment(seen, step):
 def test_what_fails_an_attempt(cause, seen):
     with pytest.raises(Standing, match=cause):
         agent.deploy(seen, ATTEMPT)
+
+
+OFF_THE_ARRAY = {"root_device_hints": RootDeviceHints(serial_number="C")}
+ROOTS_AMONG_ARRAYS = {
+    "passes over members": (
+        {"built": MIRROR, "known": OURS, "root_device_hints": RootDeviceHints(min_size_gigabytes=1)},
+        ("/dev/sdc", False),
+    ),
+    "cleans away our old array under the root": ({"known": OURS}, ("/dev/sda", True)),
+    "keeps our old array beside the root": ({"known": OURS, **OFF_THE_ARRAY}, ("/dev/sdc", False)),
+    "cleans away an unknown array": ({}, ("/dev/sda", True)),
+    "keeps one that is the root": ({"root_device_hints": RootDeviceHints(device_name="/dev/md0")}, ("/dev/md0", False)),
+    "keeps one that may be spared": ({"annotations": SPARE_B}, ("/dev/sda", False)),
+    "keeps one without cleaning": ({"automated_cleaning_mode": CleaningMode.DISABLED}, ("/dev/sda", False)),
+}
+
+
+@pytest.mark.parametrize(("given", "planned"), ROOTS_AMONG_ARRAYS.values(), ids=ROOTS_AMONG_ARRAYS)
+def test_the_root_disk_and_whether_arrays_are_deleted(given, planned):
+    job = agent.deploy(view(BOOT, inventory=ARRAYED, **given), ATTEMPT).record.agent.job
+    assert (job.root, DeleteArrays.step in job.steps) == planned
+
+
+def test_a_root_array_under_bios_is_refused_before_a_takedown():
+    given = {"state": "provisioned", "raid": MIRROR, "boot_mode": BootMode.LEGACY}
+    agent.check_deployment(view(None, **given, **OFF_THE_ARRAY))
+    with pytest.raises(Standing, match="Legacy BIOS cannot boot"):
+        agent.check_deployment(view(None, **given))
 
 
 def test_a_short_silence_fails_nothing():
@@ -221,27 +284,25 @@ def test_a_deployment_is_recorded_as_untouched_before_its_state_is_entered():
 
 
 def test_an_externally_provisioned_host_is_neither_given_raid_nor_stopped():
-    raid = Raid(software_raid_volumes=(SoftwareRaidVolume(level="1"),))
-    seen = view(outcomes=Passing("silent"), state="preparing", raid=raid, externally_provisioned=True)
+    seen = view(outcomes=Passing("silent"), state="preparing", raid=MIRROR, externally_provisioned=True)
     assert agent.prepare(seen) == Act(SetBoot(Boot(BootTarget.NONE, uefi=True)))
 
 
 def test_mending_the_spared_disks_ends_the_pause_after_a_failure():
     wrong = view(replace(BOOT, job=replace(JOB, purpose="clean")), (FAILED,), state="deprovisioning")
-    record = replace(agent.clean(wrong).then.record, agent=None)
-    assert isinstance(agent.clean(dataclasses.replace(wrong, record=record)), Wait)
+    record = replace(agent.clean(wrong, to_write=False).then.record, agent=None)
+    assert isinstance(agent.clean(dataclasses.replace(wrong, record=record), to_write=False), Wait)
     mended = dataclasses.replace(view(state="deprovisioning", annotations=SPARE_B), record=record)
-    assert agent.clean(mended).record.agent
+    assert agent.clean(mended, to_write=False).record.agent
 
 
 def test_raid_is_not_rebuilt_over_an_unknown_array_while_disks_are_spared():
-    raid = Raid(software_raid_volumes=(SoftwareRaidVolume(level="1"),))
     disks = (*DISKS, BlockDevice("/dev/sdc", 9 * GIB))
 
     def first_order(disks):
-        given = {"state": "preparing", "raid": raid, "annotations": SPARE_B, "inventory": Inventory(disks=disks)}
+        given = {"state": "preparing", "raid": MIRROR, "annotations": SPARE_B, "inventory": Inventory(disks=disks)}
         planned = agent.prepare(view(BOOT, **given)).record.agent
         return agent.prepare(view(planned, **given))
 
-    assert first_order(disks) == gives(DeleteArrays())
+    assert first_order(disks) == gives(EraseMetadata(("/dev/sdb",)))
     assert "deletes every array" in first_order((*disks, BlockDevice("/dev/md127", 9 * GIB))).status.error_message

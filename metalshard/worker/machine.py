@@ -65,6 +65,8 @@ class System:
     manufacturer: str = ""
     model: str = ""
     bios_version: str = ""
+    lacks_http_boot: bool = False
+    """True only where the reading shows that it cannot be given a URL to boot."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,23 @@ def test_secure_boot_is_on_for_the_deployment_alone(site):
     assert not host.edit(image=None).reaches("available").machine.secure_boot
 
 
+@pytest.mark.parametrize(("mode", "secure"), [("UEFISecureBoot", True), ("UEFI", False)])
+def test_an_idrac_changes_secure_boot_between_isos_only_for_a_new_mode(site, mode, secure):
+    machine = site.fleet.add(bios_jobs=True)
+    machine.edit(machine.model.system)["Manufacturer"] = "Dell Inc."
+    host = site.provisioned(machine, bootMode="UEFISecureBoot")
+    host.edit(image=OTHER, bootMode=mode).until(lambda: host.status["provisioning"]["image"] == OTHER)
+    assert [boot.secure_boot for boot in host.machine.boots] == [True, secure]
+
+
+def test_a_bmc_without_http_boot_is_found_out_before_the_power_is_cut(site):
+    machine = site.fleet.add()
+    machine.power = "On"
+    del machine.boot["HttpBootUri"], machine.edit(machine.model.system)["Boot"]["HttpBootUri"]
+    host = site.add(machine, driver="redfish-uefihttp", online=True, image=ISO)
+    assert host.fails("provisioning error", "UEFI HTTP").machine.writes == []
+
+
 def test_uefi_http_needs_no_virtual_drive(site):
     machine = site.provisioned(driver="redfish-uefihttp").machine
     assert (machine.booted.medium, machine.booted.url, machine.media) == ("http", ISO["url"], {})

@@ -61,6 +61,8 @@ class Machine:
         self.oem_boot: Literal["", "Once", "Continuous"] = ""
         """Whether Dell's first boot device is the virtual CD."""
         self.secure_boot = bool(model.documents.get(link(system.get("SecureBoot")), {}).get("SecureBootEnable"))
+        self.bios_job: Callable[[], None] | None = None
+        """What the next start does first."""
         self.media: dict[str, str] = {
             slot["Id"]: slot["Image"] for slot in model.slots.values() if slot.get("Inserted")
         }
@@ -146,11 +148,26 @@ class Machine:
         self.power = "Off"
         self.set_power(True)
 
+    def change_bios(self, change: Callable[[], None]) -> None:
+        """Make a change at once or, with the quirk `bios_jobs`, at the next start."""
+        self.check_no_bios_job()
+        if self.quirks.bios_jobs:
+            self.bios_job = change
+        else:
+            change()
+
+    def check_no_bios_job(self) -> None:
+        if self.bios_job:
+            raise Refusal(400, "IDRAC.2.8.SYS011")
+
     def _end(self) -> None:
         for hook in tuple(self.on_power_off):
             hook(self)
 
     def _start(self) -> None:
+        if job := self.bios_job:
+            self.bios_job = None
+            job()
         target = self.boot[TARGET] if self.boot[ENABLED] != "Disabled" else "None"
         uefi, cd = self.boot.get(MODE) != "Legacy", self._cd()
         rest = (uefi, uefi and self.secure_boot, time.time())

@@ -60,6 +60,8 @@ class Quirks(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """The boot target that starts virtual media. With "Oem" only Dell's first boot device does."""
     boot_fields: Literal["any", "together", "resets-to-once", "refuses-mode", "target-resets-mode"] = "any"
     once_only: bool = False
+    bios_jobs: bool = False
+    """As iDRAC: any boot mode or Secure Boot write is a job for the next start, unseen until then, and blocks more."""
     ignores_writes: bool = False
     """Accept boot overrides, Secure Boot and media changes, and keep none."""
 
@@ -68,6 +70,8 @@ class Quirks(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     insert_refuses: tuple[str, ...] = ()
     insert_after_eject_seconds: float = 0
     """Answer InsertMedia with 500 for so long after an eject."""
+    mount_seconds: float = 0
+    """Answer InsertMedia with 202, and show the image only after so long."""
     eject_needs_body: bool = False
     eject_empty_fails: bool = False
 

@@ -63,6 +63,8 @@ def check_iso_boot(view: View) -> None:
     """Raise, before anything is changed, if the machine cannot boot an ISO."""
     if not _boots_by_http(view):
         boot_slot(view)
+    elif view.read(ReadSystem()).lacks_http_boot:
+        raise Unsupported("The BMC takes no URL for UEFI HTTP boot. Choose another driver in spec.bmc.address")
 
 
 def boot_slot(view: View) -> Slot:
@@ -72,13 +74,18 @@ def boot_slot(view: View) -> Slot:
     raise Unsupported("The BMC has no virtual drive that takes an ISO by URL. Check its licence, or use UEFI HTTP boot")
 
 
-def withdraw_iso(view: View, url: str = "") -> Step | None:
-    """Empty the boot drive, and any other that holds `url`, and end the boot override."""
+def eject_iso(view: View, url: str = "") -> Step | None:
+    """Empty the boot drive, and any other that holds `url`."""
     slots = () if _boots_by_http(view) else view.read(ReadSlots())
     for index, slot in enumerate(slots):
         if slot.image and (index == 0 or slot.image == url):
             return view.act(EjectMedia(slot.path))
-    return view.once(SetBoot(Boot(BootTarget.NONE)))
+    return None
+
+
+def withdraw_iso(view: View, url: str = "") -> Step | None:
+    """Eject the ISO, and end the boot override."""
+    return eject_iso(view, url) or view.once(SetBoot(Boot(BootTarget.NONE)))
 
 
 def check_secure_boot(view: View) -> None:

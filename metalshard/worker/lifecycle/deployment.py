@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from metalshard.crds import checks, names
-from metalshard.crds.deployment import CustomDeploy, DiskFormat, Image
+from metalshard.crds.deployment import BootMode, CustomDeploy, DiskFormat, Image
 from metalshard.crds.grant import Permit
 from metalshard.crds.status import ErrorType, HostStatus, State
 from metalshard.worker.faults import Denied, Standing, Unsupported
@@ -185,10 +185,21 @@ def _tear_down(view: View) -> Step | None:
         (None if stays_on else power.switch_off(view, hard=True))
         or booting.withdraw_iso(view, image.url if image else "")
         or dataimage.dismiss(view)
-        or booting.set_secure_boot(view, enabled=False)
+        or (None if _next_boot_is_secure(view) else booting.set_secure_boot(view, enabled=False))
     )
     done = replace(view.record, torn_down=True, clean=False, agent=None)
     return step or (booting.restart_surely(view, done) if stays_on and view.status.powered_on else Remember(done))
+
+
+def _next_boot_is_secure(view: View) -> bool:
+    """Then Secure Boot stays on: iDRAC would hold its end for that very boot, unseen by a worker that takes over.
+
+    An agent that boots in between needs it off, and that boot applies the change.
+    """
+    spec = view.spec
+    if view.deleted or view.cleans or spec.boot_mode is not BootMode.UEFI_SECURE_BOOT:
+        return False
+    return bool(_live_iso(spec.image, spec.custom_deploy)) and not agent.needs_preparing(view)
 
 
 def _clean(view: View) -> Step | None:

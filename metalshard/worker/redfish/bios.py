@@ -114,8 +114,8 @@ async def _download(client: Client, name: str) -> Reply | None:
 
 
 def _parse(reply: Reply, current: Doc) -> Registry | None:
-    entries = (reply.parse() or Doc())["RegistryEntries"].docs("Attributes")
-    named = {name: entry for entry in entries if (name := entry.text("AttributeName"))}
+    entries = (reply.parse() or Doc())["RegistryEntries"]
+    named = {name: entry for entry in entries.docs("Attributes") if (name := entry.text("AttributeName"))}
     if not 0 < len(named) <= MAX_ATTRIBUTES:
         return None
     passwords = frozenset(
@@ -130,7 +130,10 @@ def _parse(reply: Reply, current: Doc) -> Registry | None:
         return sum(current.fields.get(name) in _choices(entry, label) for name, entry in named.items())
 
     label = max(("ValueName", "ValueDisplayName"), key=in_use)
-    schema = {name: _limits(entry, label) for name, entry in named.items()}
+    # Where a rule sets ReadOnly, the flag tells only how one machine's other settings stood at the download.
+    rules = (each["Dependency"] for each in entries.docs("Dependencies"))
+    ruled = {rule.text("MapToAttribute") for rule in rules if rule.text("MapToProperty") == "ReadOnly"}
+    schema = {name: _limits(entry, label, ruled=name in ruled) for name, entry in named.items()}
     if len(msgspec.json.encode(schema)) > MAX_SCHEMA_BYTES:
         schema = {name: SettingSchema(attribute_type=limits.attribute_type) for name, limits in schema.items()}
     return _registry(schema, {name: entry.text("DisplayName") for name, entry in named.items()}, passwords)
@@ -145,7 +148,7 @@ def _choices(entry: Doc, label: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(value for value in values if isinstance(value, str)))
 
 
-def _limits(entry: Doc, label: str) -> SettingSchema:
+def _limits(entry: Doc, label: str, *, ruled: bool) -> SettingSchema:
     kind = _TYPES.get(entry.text("Type"))
 
     def bound(key: str, of: AttributeType) -> int | None:
@@ -159,6 +162,6 @@ def _limits(entry: Doc, label: str) -> SettingSchema:
         upper_bound=bound("UpperBound", AttributeType.INTEGER),
         min_length=bound("MinLength", AttributeType.STRING),
         max_length=bound("MaxLength", AttributeType.STRING),
-        read_only=entry.flag("Immutable") or entry.flag("ReadOnly"),
+        read_only=entry.flag("Immutable") or (not ruled and entry.flag("ReadOnly")),
         unique=entry.flag("IsSystemUniqueProperty"),
     )

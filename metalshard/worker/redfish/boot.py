@@ -158,6 +158,8 @@ class BootOverride:
         mode = None if uefi is None else "UEFI" if uefi else "Legacy"
         if mode and uefi != shown.uefi and mode not in (fields.allowed(_MODE) or [mode]):
             raise Unsupported(f"BMC {self._client.bmc.name} does not offer {mode} boot; change spec.bootMode")
+        if uefi == shown.uefi and vendor_of(system.text("Manufacturer")) == "dell":
+            mode = None  # Even unchanged, it makes a BIOS job, which holds up others and costs a second self-test.
 
         forms: list[tuple[str | None, str | None]]
         if wanted.target is BootTarget.NONE:

@@ -6,13 +6,17 @@ learns of a missing parameter from only some of the messages that name one.
 
 import re
 from collections.abc import Callable
+from time import monotonic
 from urllib.parse import unquote
 
-from metalshard.worker.faults import Fault, Standing
+from metalshard.worker.faults import Fault, Passing, Standing
 from metalshard.worker.machine import Slot
 from metalshard.worker.redfish.client import Client
 from metalshard.worker.redfish.documents import MAX_URL, Doc
 from metalshard.worker.redfish.replies import Reply
+
+MOUNT_SECONDS = 60
+"""How long an accepted insert has to show before it is sent again."""
 
 _INSERT = "VirtualMedia.InsertMedia"
 _EJECT = "VirtualMedia.EjectMedia"
@@ -48,6 +52,7 @@ class Media:
         self._client = client
         self._paths: list[str] = []
         self._sent: dict[str, str] = {}
+        self._mounting_until: dict[str, float] = {}
 
     async def discover(self, system: Doc) -> tuple[Slot, ...]:
         """A manager's slots count only where the system has none: else they are the same drives again."""
@@ -72,8 +77,13 @@ class Media:
             return
         if _image(slot):
             slot = await self._eject(slot)
-        self._sent[path.rstrip("/")] = url
+        key = path.rstrip("/")
+        if self._sent.get(key) == url and monotonic() < self._mounting_until.get(key, 0):
+            raise self._not_shown("insertion")
+        self._sent[key], self._mounting_until[key] = url, 0
         reply = await self._send_insert(slot, url)
+        if reply.ok:
+            self._mounting_until[key] = monotonic() + MOUNT_SECONDS
         await self._confirm(slot, reply, "insertion", lambda now: self._slot(now).image == url)
 
     async def eject(self, path: str) -> None:
@@ -86,6 +96,8 @@ class Media:
 
     def _slot(self, slot: Doc) -> Slot:
         path, image = slot.path.rstrip("/"), _image(slot)
+        if image:
+            self._mounting_until.pop(path, None)
         sent = self._sent.get(path, "")
         return Slot(path, sent if image and sent and _abbreviates(image, sent) else image)
 
@@ -128,6 +140,9 @@ class Media:
         if ("Inserted" in slot or "Image" in slot) and done(slot):
             return slot
         self._client.check(reply)
-        raise self._client.passing(
+        raise self._not_shown(what)
+
+    def _not_shown(self, what: str) -> Passing:
+        return self._client.passing(
             f"accepted the {what} of virtual media but does not show it; check that the BMC can reach the image", "POST"
         )

@@ -21,8 +21,10 @@ _Polled = TypedDict(
     {
         "@odata.id": Any,
         "@odata.type": Any,
+        "@Redfish.Settings": Any,
         "Actions": Any,
         "BiosVersion": Any,
+        "Boot": Any,
         "Manufacturer": Any,
         "Model": Any,
         "PowerState": Any,
@@ -96,7 +98,15 @@ def read_system(doc: Doc, bmc_name: str) -> System:
         manufacturer=doc.text("Manufacturer"),
         model=doc.text("Model"),
         bios_version=doc.text("BiosVersion"),
+        lacks_http_boot=_lacks_http_boot(doc),
     )
+
+
+def _lacks_http_boot(doc: Doc) -> bool:
+    boot = doc["Boot"]
+    if "HttpBootUri" not in boot and not doc.settings_path:  # A Settings object may hold it instead.
+        return True
+    return "UefiHttp" not in (boot.allowed("BootSourceOverrideTarget") or ["UefiHttp"])
 
 
 async def list_systems(client: Client) -> list[Doc]:

@@ -11,7 +11,7 @@ from metalshard.worker.redfish.client import Client
 from metalshard.worker.redfish.documents import Doc, canonical, local_path
 from metalshard.worker.redfish.login import ROOT
 from metalshard.worker.redfish.machine import Machine
-from metalshard.worker.redfish.systems import SYSTEMS, stated
+from metalshard.worker.redfish.systems import RESET, SYSTEMS, stated
 
 MAX_ADAPTERS = 64
 NEWEST_TASKS = 16
@@ -54,7 +54,7 @@ async def send_update(machine: Machine, component: str, url: str) -> str:
             body["@Redfish.OperationApplyTime"] = "OnReset"
         target = parts[component][1]
         forms = [body, body | {"Targets": [target]}]
-        if await _needs_target(client, action, component, target):
+        if await _needs_target(machine, action, component, target):
             del forms[0]
         for form in forms:
             reply = await client.request("POST", action.href("target"), form)
@@ -147,8 +147,17 @@ async def _allowed(client: Client, action: Doc, parameter: str) -> list[str]:
     return next((each.texts("AllowableValues") for each in parameters if each.text("Name") == parameter), [])
 
 
-async def _needs_target(client: Client, action: Doc, component: str, target: str) -> bool:
-    """Most BMCs tell by the image, and some refuse a target. With several systems, none would mean all."""
+async def _needs_target(machine: Machine, action: Doc, component: str, target: str) -> bool:
+    """Most BMCs tell by the image, and some refuse a target. With several hosts, none would mean all."""
+    client = machine.client
     if canonical(target) in map(canonical, await _allowed(client, action, "Targets")):
         return True
-    return component != BMC and len((await client.find(SYSTEMS)).links("Members")) > 1
+    members = [] if component == BMC else (await client.find(SYSTEMS)).links("Members")
+    if len(members) < 2:
+        return False
+    for path in members:
+        if canonical(path) != canonical(machine.path):
+            other = await client.find(path)
+            if not other or other.action(RESET):  # A GPU tray has no reset. What cannot be read may be a host.
+                return True
+    return False

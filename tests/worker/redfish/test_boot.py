@@ -1,9 +1,13 @@
+from contextlib import suppress
+
 import pytest
 
 from metalshard.bench.sim.messages import Reply
 from metalshard.worker.faults import Passing, Standing, Unsupported
 from metalshard.worker.machine import Boot, BootTarget, Reset
+from metalshard.worker.redfish import media
 from metalshard.worker.redfish.dell import standard_route_works
+from tests.support import eventually
 
 ISO = "https://images.test/live.iso"
 CD = Boot(BootTarget.CD, persistent=True, uefi=True)
@@ -117,6 +121,17 @@ async def test_idrac_whose_cd_is_physical_boots_its_first_boot_device(fleet, dum
     assert [boot.medium for boot in sim.boots] == ["cd", "cd", "disk"]
 
 
+@pytest.mark.parametrize("uefi", [True, False], ids=["unchanged", "changed"])
+async def test_idrac_gets_a_bios_job_only_for_a_new_boot_mode(fleet, dump, reach, uefi):
+    sim = fleet.add(dump("dell-r750-idrac9"), bios_jobs=True)
+    machine = reach(sim)
+    for target in (BootTarget.CD, BootTarget.NETWORK):
+        await machine.set_boot(Boot(target, uefi=uefi))
+    assert sum("BootSourceOverrideMode" in write.body["Boot"] for write in sim.writes) == (0 if uefi else 1)
+    sim.restart()
+    assert (sim.booted.medium, sim.booted.uefi) == ("network", uefi)
+
+
 async def test_writes_that_do_not_take_are_passing(fleet, reach):
     sim = fleet.add()
     machine = reach(sim)
@@ -167,6 +182,29 @@ async def test_insert_just_after_an_eject_is_passing(fleet, reach):
     await insert(machine)
     with pytest.raises(Passing):
         await insert(machine, "http://images.test/other.iso")
+
+
+@pytest.mark.parametrize(("patience", "inserts"), [(60, 1), (0, 2)])
+async def test_slow_mount_is_given_its_time(fleet, reach, monkeypatch, patience, inserts):
+    monkeypatch.setattr(media, "MOUNT_SECONDS", patience)
+    sim = fleet.add(mount_seconds=600)
+    machine = reach(sim)
+    for _ in range(2):
+        with pytest.raises(Passing, match="does not show"):
+            await insert(machine)
+    assert len(sim.writes) == inserts
+
+
+async def test_slow_mount_that_has_shown_is_not_awaited_again(fleet, reach):
+    sim = fleet.add(mount_seconds=0.5)
+    machine = reach(sim)
+    with suppress(Passing):
+        await insert(machine)
+    await eventually(lambda: sim.media)
+    assert (await machine.slots())[0].image == ISO
+    sim.media.clear()
+    sim.quirks.mount_seconds = 0
+    await insert(machine)
 
 
 async def test_media_by_patch_takes_an_ext_slot(fleet, dump, reach):

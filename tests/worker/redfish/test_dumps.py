@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from contextlib import nullcontext
 
 import jsonschema
 import msgspec
@@ -90,3 +91,10 @@ async def test_secure_boot(fleet, dump, reach, name):
     else:
         await machine.set_secure_boot(True)
         assert sim.secure_boot
+
+
+async def test_a_poll_tells_whether_http_boot_is_lacking(fleet, dump, reach, name):
+    machine = reach(fleet.add(dump(name)))
+    lacking = (await machine.system()).lacks_http_boot
+    with pytest.raises(Unsupported) if lacking else nullcontext():
+        await machine.set_boot(Boot(BootTarget.HTTP, http_url=ISO))

@@ -49,6 +49,11 @@ async def test_recorded_machines(fleet, reach, dump, name, expected):
     assert len(strays) <= len(choices) // 50
 
 
+async def test_an_attribute_that_other_settings_unlock_is_not_read_only(fleet, reach, dump):
+    schema = (await read_bios(reach(fleet.add(dump("dell-r750-idrac9"))), Registries(), "a")).registry.schema
+    assert (schema["PxeDev2Interface"].read_only, schema["SystemModelName"].read_only) == (False, True)
+
+
 def downloads(fleet):
     return sum(request.path == REGISTRY for sim in fleet.machines for request in sim.requests)
 
@@ -99,6 +104,17 @@ async def test_idrac_is_told_not_to_restart_the_machine(fleet, reach, dump):
         "TransferProtocol": "HTTPS",
         "@Redfish.OperationApplyTime": "OnReset",
     }
+
+
+@pytest.mark.parametrize(("other", "targeted"), [("a GPU tray", False), ("a host", True), ("unreadable", True)])
+async def test_an_update_names_its_system_only_beside_another_host(fleet, reach, dump, other, targeted):
+    sim, tray = fleet.add(dump("nvidia-dgx-h100-ami")), "/redfish/v1/Systems/HGX_Baseboard_0"
+    if other == "a host":
+        sim.edit(tray)["Actions"] = {"#ComputerSystem.Reset": {"target": f"{tray}/Actions/ComputerSystem.Reset"}}
+    elif other == "unreadable":
+        sim.documents[tray] = None
+    await send_update(reach(sim), "bios", "https://images.example/bios-2.bin")
+    assert sim.writes[-1].body.get("Targets") == ([sim.model.system] if targeted else None)
 
 
 SCHEDULED = {"TaskState": "Starting", "Messages": [{"MessageId": "IDRAC.2.8.JCP001"}]}

@@ -59,6 +59,7 @@ def stage(request: Request, path: str) -> Reply:
     machine, body = request.machine, request.json()
     if path == _path(machine.model):
         raise Refusal(405, "OperationNotAllowed")
+    machine.check_no_bios_job()
     changes, current = body.get("Attributes", {}), attributes(machine)
     for name, value in changes.items():
         if name not in current:

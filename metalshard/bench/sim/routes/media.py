@@ -37,6 +37,9 @@ def insert(request: Request, path: str) -> Reply:
         raise Refusal(409, "ResourceInUse")
     if quirks.ignores_writes:
         return Reply()
+    if quirks.mount_seconds:
+        machine.fleet.loop.call_later(quirks.mount_seconds, machine.media.update, {slot: str(body["Image"])})
+        return Reply(202, effect=f"insert {slot}")
     machine.media[slot] = str(body["Image"])
     return Reply(effect=f"insert {slot}")
 

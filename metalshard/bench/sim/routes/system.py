@@ -72,6 +72,8 @@ def set_boot(request: Request, path: str) -> Reply:
             boot.setdefault(ENABLED, "Once")
         if quirks.boot_fields == "target-resets-mode":
             boot[MODE] = "Legacy"
+    if quirks.bios_jobs and (mode := boot.pop(MODE, None)):
+        machine.change_bios(lambda: machine.boot.update({MODE: mode}))
     if quirks.ignores_writes or machine.boot | boot == machine.boot:
         return Reply()
     machine.boot |= boot
@@ -95,7 +97,7 @@ def set_secure_boot(request: Request, path: str) -> Reply:
         raise Refusal(400, "PropertyValueConflict", "SecureBootEnable", MODE)
     if machine.quirks.ignores_writes or enable == machine.secure_boot:
         return Reply()
-    machine.secure_boot = enable
+    machine.change_bios(lambda: setattr(machine, "secure_boot", enable))
     return Reply(effect=f"secure boot {'on' if enable else 'off'}")
 
 

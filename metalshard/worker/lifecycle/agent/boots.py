@@ -16,7 +16,7 @@ from metalshard.worker.lifecycle import annotations, booting, power
 from metalshard.worker.lifecycle.agent import preprovisioning
 from metalshard.worker.lifecycle.agent.operations import Derive, Derived, ReadOutcomes
 from metalshard.worker.lifecycle.digests import digest
-from metalshard.worker.lifecycle.operations import EjectMedia, ReadSlots, ReadSystem
+from metalshard.worker.lifecycle.operations import ReadSystem
 from metalshard.worker.lifecycle.status import OPERATIONS
 from metalshard.worker.lifecycle.steps import Edit, Remember, Step, Wait
 from metalshard.worker.lifecycle.view import View
@@ -106,9 +106,7 @@ def dismiss(view: View) -> Step | None:
 
 
 def eject(view: View) -> Step | None:
-    if parse_address(view.host.address).boot_method is not BootMethod.VIRTUAL_MEDIA:
-        return None
-    return next((view.act(EjectMedia(slot.path)) for slot in view.read(ReadSlots())[:1] if slot.image), None)
+    return None if _by_network(view) else booting.eject_iso(view)
 
 
 def _new_boot(view: View) -> Step:

@@ -54,7 +54,7 @@ class Reconciler:
         for key in [*self._hosts.items, *self._hosts.malformed]:
             if key not in self._tenders:
                 self._attend(key)
-        await self._services.companions.load()
+        self._tasks.create_task(self._services.companions.load())
 
     async def release(self, buckets: frozenset[int]) -> None:
         self._tended -= frozenset(map(str, buckets))

@@ -227,6 +227,7 @@ def _request(view: View) -> tuple[str, str]:
 
 
 def _attempt(view: View) -> str:
-    """Name the request with its whole image and choice of disks, since a correction deserves new attempts."""
+    """Name the request with its whole image, disks and boot mode, since a correction deserves new attempts."""
     parts = (view.spec.image, view.spec.root_device_hints, view.annotations.get(names.SPARE_DISKS))
-    return digest((_request(view), parts))
+    layout = [each for each in (view.spec.raid, view.spec.boot_mode) if each]
+    return digest((_request(view), (*parts, *layout)))

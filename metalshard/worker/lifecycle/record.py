@@ -96,7 +96,7 @@ class Record(Asking, frozen=True, kw_only=True):
     agent: AgentRecord | None = None
     setback: Setback | None = None
     array_disks: tuple[str, ...] = ()
-    """Digests that identify the disks under the software RAID arrays that we built."""
+    """Digests that identify the software RAID arrays that we built, and the disks under them."""
     stale_arrays: bool = False
     """The software RAID arrays have been deployed on, or half rebuilt."""
     firmware: FirmwareRecord | None = None

@@ -29,6 +29,8 @@ OPERATION_REQUESTS = 2000
 OPERATION_BYTES = 4 << 20
 OPERATION_SECONDS = 900
 
+_FEW = 3
+"""So few are read in turn: a second connection costs both ends more than it saves."""
 _HOLES = (400, 403, 404, 405, 410, 501)
 # sushy-tools says the last, with a 500, of a machine that was given no storage.
 _NOT_THERE = ("ResourceMissingAtURI", "ResourceNotFound", "Error finding")
@@ -146,7 +148,10 @@ class Client:
     async def find_all(self, paths: list[str]) -> list[Doc]:
         if len(paths) > MAX_MEMBERS:
             raise self.excessive(f"{MAX_MEMBERS} links in one list")
-        return [doc for doc in await together(map(self.find, paths)) if doc]
+        docs = (
+            [await self.find(path) for path in paths] if len(paths) <= _FEW else await together(map(self.find, paths))
+        )
+        return [doc for doc in docs if doc]
 
     async def collection(self, path: str) -> list[Doc]:
         """Read the members of a collection that need not exist, expanded in one request where that works."""

@@ -98,7 +98,7 @@ class BmcAddress:
         return (ImageFormat.INITRD,) if self.boot_method is BootMethod.IPXE else (ImageFormat.ISO, ImageFormat.INITRD)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1 << 14)  # More than a worker should have hosts, or a round of polls would never hit it.
 def parse_address(address: str) -> BmcAddress:
     """Read `spec.bmc.address`, or raise a ValueError whose message is fit for the host's status."""
     if len(address) > _LONGEST_ADDRESS:

@@ -38,6 +38,7 @@ class Unreadable:
 class Page(Generic[T]):
     items: list[T | Unreadable]
     resource_version: str
+    last: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +153,8 @@ class Client:
         while True:
             request = Request("GET", resource.path(namespace), query, accept=_accept(resource, "List"))
             page: _List = _envelope(_List, await self._transport.send(request, self._seconds))
-            yield Page([_decode(resource, raw) for raw in page.items or ()], page.metadata.resource_version)
+            items = [_decode(resource, raw) for raw in page.items or ()]
+            yield Page(items, page.metadata.resource_version, last=not page.metadata.next)
             if not page.metadata.next:
                 return
             query["continue"] = page.metadata.next

@@ -27,6 +27,9 @@ log = structlog.get_logger()
 FIRST_RETRY_SECONDS = 0.1
 LAST_RETRY_SECONDS = 3.0
 HEALTHY_WATCH_SECONDS = 5.0
+GENTLE_SECONDS = 4.0
+"""A gentle list pauses for this long in all, and no longer, since its continue token expires."""
+PAUSE_SECONDS = 1.0
 
 
 def without_annotations(item: T) -> T:
@@ -57,7 +60,8 @@ class Informer(Generic[T]):
 
     `keep` slims an object before it is cached, or returns None to leave it out. An object that does not decode
     is in `malformed` and not in `items`, and is announced with None as its new value. A `lazy` informer begins
-    empty, for a caller that reads what it needs once `synced` is set, and wants to hear only of changes.
+    empty, for a caller that reads what it needs once `synced` is set, and wants to hear only of changes. A `gentle`
+    one pauses between pages, so that lists which hosts are waiting for end sooner.
     """
 
     def __init__(
@@ -71,6 +75,7 @@ class Informer(Generic[T]):
         fields: str = "",
         keep: Callable[[T], T | None] | None = None,
         lazy: bool = False,
+        gentle: bool = False,
     ) -> None:
         self.items: dict[Key, T] = {}
         self.malformed: dict[Key, Unreadable] = {}
@@ -82,6 +87,7 @@ class Informer(Generic[T]):
         self._fields = fields
         self._keep = keep
         self._lazy = lazy
+        self._gentle = gentle
         scopes: Sequence[str | None] = namespaces or [None]
         self._streams = {namespace: _Stream(namespace) for namespace in scopes}
 
@@ -156,10 +162,14 @@ class Informer(Generic[T]):
         """Take in a snapshot once all of it has arrived. If it is `whole`, what it lacks is gone."""
         found: dict[Key, T | Unreadable] = {}
         stored = stream.stored = set()
+        leisure = GENTLE_SECONDS * self._gentle
         try:
             async for page in self._client.pages(self._resource, stream.namespace, selector, fields=self._fields):
                 version = int(page.resource_version)
                 found.update((kept.metadata.key, kept) for item in page.items if (kept := self._slim(item)))
+                if leisure > 0 and not page.last:
+                    leisure -= PAUSE_SECONDS
+                    await asyncio.sleep(PAUSE_SECONDS)
         finally:
             stream.stored = None
         newer = {key for key in stored if self._cached_version(key) > version}

@@ -27,7 +27,7 @@ class CoreSettings(Struct, frozen=True, kw_only=True):
     lease_seconds: Annotated[
         int, Meta(ge=1, le=3600, description="Silence after which a worker or leader is replaced.")
     ] = 15
-    api_writes_in_flight: Annotated[int, Meta(ge=1, description="API writes that one process sends at a time.")] = 16
+    api_writes_in_flight: Annotated[int, Meta(ge=1, description="Most API writes that a process sends at a time.")] = 16
     api_write_rate: Annotated[
         float, Meta(ge=0, description="API writes a second, split among all workers. 0 means no limit.")
     ] = 0.0

@@ -41,7 +41,12 @@ class Companions:
         self._read_ahead: set[Key] = set()
         self.informers: dict[type, BucketInformer[Any]] = {
             kind.model: BucketInformer(
-                client, kind, namespaces, changed, keep=summarise if kind.model is HostFirmwareSettings else None
+                client,
+                kind,
+                namespaces,
+                changed,
+                keep=summarise if kind.model is HostFirmwareSettings else None,
+                gentle=True,
             )
             for kind in KINDS
         }

@@ -4,6 +4,7 @@ All of the I/O is here and none of the policy.
 """
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import assert_never
 
@@ -68,7 +69,8 @@ class Executor:
             failing_for=time.monotonic() - self._failing_since if self._failing_since else 0.0,
         )
 
-    async def run(self, draft: Draft) -> Wait:
+    async def run(self, draft: Draft, foreseen: Sequence[Query[object]] = ()) -> Wait:
+        """The first decision is known to ask the `foreseen` queries, so they are answered without it."""
         if self.unsaved and self.unsaved.uid == draft.record.uid:
             # Once our Lease has lapsed, the stored record may be a successor's, and newer than ours.
             if doubt := self.context.services.shard.doubt():
@@ -76,7 +78,7 @@ class Executor:
             draft.record = self.unsaved
         began = time.monotonic()
         try:
-            wait = await self._steps(draft)
+            wait = await self._steps(draft, foreseen)
             if not draft.outdated:
                 await draft.save()
         finally:
@@ -87,8 +89,12 @@ class Executor:
             self._failing_since = (self._failing_since or began) if wait.failing else None
         return wait
 
-    async def _steps(self, draft: Draft) -> Wait:
+    async def _steps(self, draft: Draft, foreseen: Sequence[Query[object]]) -> Wait:
         facts: dict[Query[object] | Action, object] = {}
+        for query in foreseen:
+            facts[query] = await self._read(query)
+            if isinstance(facts[query], Fault):
+                break
         step: Step | None = None
         for _ in range(MOST_STEPS):
             if draft.outdated or self.stopping:

@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 import time
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 
@@ -18,9 +19,10 @@ from metalshard.worker.draft import Draft, show_unusable
 from metalshard.worker.executor import Executor
 from metalshard.worker.firmware.survey import Survey
 from metalshard.worker.lifecycle.decide import looks_settled
+from metalshard.worker.lifecycle.registration import FIRST_READS
 from metalshard.worker.lifecycle.states import STEADY
 from metalshard.worker.lifecycle.steady import SETTLED
-from metalshard.worker.lifecycle.steps import Wait
+from metalshard.worker.lifecycle.steps import Query, Wait
 from metalshard.worker.pacing import Starts, until_poll
 
 log = structlog.get_logger()
@@ -85,7 +87,7 @@ class Tender:
         self._stalled = False
         self._shop.busy.add(self)
         try:
-            wait = await self._pass()
+            wait = await self._pass(FIRST_READS if wait is SETTLED and not self.executor.stirred else ())
         finally:
             self._shop.busy.discard(self)
         self.held_up = wait is not SETTLED and wait.seconds is None
@@ -100,7 +102,7 @@ class Tender:
         self._stalled, self.executor.stirred = True, False
         return Wait(reason)
 
-    async def _pass(self) -> Wait:
+    async def _pass(self, foreseen: Sequence[Query[object]]) -> Wait:
         asked = time.monotonic()
         async with self._lane():
             if self.executor.stirred:
@@ -112,7 +114,7 @@ class Tender:
             metrics.PASSES.inc()
             try:
                 await self._shop.services.companions.read_ahead(host.metadata)
-                wait = await self.executor.run(self._draft(host))
+                wait = await self.executor.run(self._draft(host), foreseen)
             except (Conflict, NotFound):
                 return Wait("the cache to catch up", API_RETRY_SECONDS / 4)
             except ApiError as error:

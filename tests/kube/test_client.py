@@ -130,6 +130,23 @@ async def test_urgent_writes_go_first_and_background_ones_do_not_starve():
     assert order.index(Priority.BACKGROUND) == BACKGROUND_TURN + 1
 
 
+WINDOWS = {
+    "a quick server": ([0.005] * 99, 16),
+    "a distant one": ([0.2] * 99, 16),
+    "one that is behind": ([0.01] + [0.2] * 99, 4),
+    "one that is far behind": ([0.01] + [9] * 99, 2),
+    "one that has caught up": ([0.01] + [9] * 99 + [0.01] * 99, 16),
+}
+
+
+@pytest.mark.parametrize(("seconds", "window"), WINDOWS.values(), ids=WINDOWS)
+def test_fewer_writes_are_in_flight_while_they_wait_for_each_other(seconds, window):
+    queue = WriteQueue()
+    for each in seconds:
+        queue.note(each)
+    assert queue.window == window
+
+
 PATCHES = {
     "nothing changed": ({"a": {"b": [1]}}, {"a": {"b": [1]}}, {}),
     "a nested change": ({"a": {"b": 1, "c": 2}}, {"a": {"b": 1, "c": 3}}, {"a": {"c": 3}}),

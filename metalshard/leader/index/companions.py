@@ -47,7 +47,7 @@ class Companions:
         self._hosts = hosts
         self._named_otherwise: Multimap[Key, Key] = Multimap()
         self._queue = WorkQueue(kind.resource.plural, self._reconcile, _CONCURRENCY)
-        self._informer = Informer(client, kind.resource, namespaces, self._changed)
+        self._informer = Informer(client, kind.resource, namespaces, self._changed, gentle=True)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

@@ -36,7 +36,7 @@ async def run_index(client: Client, settings: Settings, namespace: str, lookup: 
 class Index:
     def __init__(self, client: Client, settings: Settings, namespace: str, lookup: Lookup) -> None:
         self._client = client
-        self._informer = Informer(client, _HOSTS, settings.namespaces, self._changed, keep=self._summarise)
+        self._informer = Informer(client, _HOSTS, settings.namespaces, self._changed, keep=self._summarise, gentle=True)
         self._hosts: dict[Key, Entry] = self._informer.items
         self._claims: Claims | None = None  # Until every host is known.
         self._queue = WorkQueue("host", self._reconcile, _CONCURRENCY)

@@ -40,6 +40,7 @@ class Secrets:
             namespaces,
             lambda key, old, new: self._queue.add(key),
             selector=f"{names.SECRET_LABEL}={names.SECRET_LABEL_VALUE}",
+            gentle=True,
         )
 
     async def run(self) -> None:

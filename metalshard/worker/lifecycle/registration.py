@@ -27,6 +27,8 @@ PROFILES = {
     "empty": RootDeviceHints(),
 }
 AWAITING_LEADER = Wait("the leader to confirm that no other host has this machine")
+FIRST_READS = (ReadCredentials(), ReadSystem())
+"""What is asked first, in this order, about a host that has not changed since it came to rest."""
 
 
 def register(view: View) -> Step | None:

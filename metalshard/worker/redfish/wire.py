@@ -148,6 +148,7 @@ class Wire:
         self._bmc = bmc
         self._access = access
         self._origin = URL(access.address.origin)
+        self._last_url = "", self._origin
         self._headers = {"User-Agent": user_agent, "Accept": "application/json", "OData-Version": "4.0"}
         self._client: tuple[aiohttp.ClientSession, _Connector] | None = None
         self._closed = False
@@ -201,7 +202,9 @@ class Wire:
         )
 
     def _url(self, path: str) -> URL:
-        return URL(f"{self._access.address.origin}{path}")
+        if self._last_url[0] != path:  # Polls ask for one path, and there are more BMCs than yarl's cache holds.
+            self._last_url = path, URL(f"{self._access.address.origin}{path}")
+        return self._last_url[1]
 
     def _open(self) -> tuple[aiohttp.ClientSession, _Connector]:
         if self._closed:

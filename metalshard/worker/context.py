@@ -18,12 +18,11 @@ from metalshard.settings.operator import Settings
 from metalshard.worker.companions import Companions
 from metalshard.worker.credentials import Credentials, Login
 from metalshard.worker.events import Events
-from metalshard.worker.faults import Standing
+from metalshard.worker.faults import REFUSED, Standing
 from metalshard.worker.lifecycle.steps import Action, Query
 from metalshard.worker.machine import Access
 from metalshard.worker.pacing import Lanes
 from metalshard.worker.redfish import Machine, Pool
-from metalshard.worker.redfish.login import REFUSED
 from metalshard.worker.shard import Shard
 from metalshard.worker.subscription_cache import SubscriptionCache
 

@@ -4,6 +4,9 @@ A fault's message is shown on the host, so it names what was tried and what to c
 credentials, user data or the body of a reply that is not a Redfish error.
 """
 
+REFUSED = "refused the username and password"
+"""In the message by which a later worker knows that the BMC refused the host's `triedCredentials`."""
+
 
 class Fault(Exception):
     """An expected failure. It stops at the host that met it."""

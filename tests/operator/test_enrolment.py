@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.operator.site import Host
+from tests.operator.site import Host, Site
 from tests.support import host as manifest
 from tests.support import path, secret
 
@@ -138,6 +138,19 @@ def test_a_wrong_password_gets_one_try_until_the_secret_changes(site):
     assert "goodCredentials" not in host.status
     set_password(host, host.machine.password)
     host.reaches("available")
+
+
+def test_the_next_worker_tries_a_password_that_was_corrected_while_the_bmc_was_away(cluster, tmp_path):
+    with Site.open(cluster, tmp_path, "--patience-seconds", 600) as site:
+        host = give_secret(create(site, site.fleet.add(), "corrected"), "wrong").fails("registration error")
+        tried = host.status["triedCredentials"]
+        host.machine.quirks.dead = "refuses"
+        set_password(host, host.machine.password)
+        host.until(lambda: host.status["triedCredentials"] != tried)
+        site.operators[0].stop()
+        host.machine.quirks.dead = ""
+        site.start()
+        host.reaches("available")
 
 
 def test_rotated_credentials_are_proved_and_the_old_login_is_closed(site):

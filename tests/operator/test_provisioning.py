@@ -320,6 +320,16 @@ def test_a_machine_installed_by_other_means_is_not_stopped_as_an_idle_agent(site
     assert site.installer_is_gone(server)
 
 
+def test_an_idle_agent_that_does_not_answer_is_shut_down_before_it_loses_its_medium(site):
+    server = site.server()
+    host = site.deploy(server, image=None, inspectionMode="agent").reaches("available")
+    site.call(server.stop_agent)
+    server.machine.quirks.power_seconds = 1
+    host.edit(online=False).until(lambda: site.installer_is_gone(server))
+    assert server.machine.resets == ["On", "GracefulShutdown"]
+    assert not [write for write in server.machine.writes if "while running" in write.effect]
+
+
 def test_a_cleaning_that_fails_is_retried_and_given_up_only_by_a_deletion(site):
     server = site.server()
     host = site.deploy(server).reaches("provisioned")

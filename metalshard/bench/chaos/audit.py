@@ -82,6 +82,7 @@ class Evidence:
     """Of workers: a pause, or the instant of a kill."""
     bmc_faults: list[Spell] = field(default_factory=list)
     logins: list[Login] = field(default_factory=list)
+    lost_flashes: int = 0
     leftovers: list[str] = field(default_factory=list)
     """Orders that were never met, and finalizers and media that remain."""
 
@@ -99,10 +100,12 @@ class Verdict(msgspec.Struct, kw_only=True):
     """A restart leaves no trace on a BMC, so after a fault one of two errors has to be risked. This is a reboot's."""
     repeated_restarts: int = 0
     """And this is a deployment's. Only hosts that may not be switched off are ever restarted."""
+    lost_flashes: int = 0
+    """Recorded and then never sent, which no successor can know. The host showed an error, and was asked again."""
     idle_resets: int = 0
     """Reset requests that changed nothing."""
     orphaned_logins: int = 0
-    """Nobody could end them: their worker was killed, or their BMC was failing. The BMC expires them."""
+    """Nobody could end them: their worker was killed or paused, or their BMC failing. The BMC expires them."""
 
     @property
     def violations(self) -> list[str]:
@@ -113,7 +116,7 @@ M = TypeVar("M", bound=Moment)
 
 
 def audit(evidence: Evidence) -> Verdict:
-    verdict = Verdict(left_behind=list(evidence.leftovers))
+    verdict = Verdict(left_behind=list(evidence.leftovers), lost_flashes=evidence.lost_flashes)
     late = _judge_writers(evidence, verdict)
     _judge_changes(evidence, verdict, late)
     _judge_reports(evidence, verdict)
@@ -174,7 +177,8 @@ def _judge_reports(evidence: Evidence, verdict: Verdict) -> None:
 def _judge_logins(evidence: Evidence, verdict: Verdict) -> None:
     for login in evidence.logins:
         failing = _covering(evidence.bmc_faults, login.machine, login.time, login.time + LOGOUT_SECONDS)
-        if failing or login.worker not in evidence.stopped_cleanly:
+        paused = _covering(evidence.interruptions, login.worker, login.time, login.time + LOGOUT_SECONDS)
+        if failing or paused or login.worker not in evidence.stopped_cleanly:
             verdict.orphaned_logins += 1
         else:
             verdict.left_behind.append(f"{login.machine}: a login of {login.worker}, last used at {login.time:.0f}")

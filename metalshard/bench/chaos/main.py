@@ -39,6 +39,7 @@ def _describe_chaos(found: soak.Findings) -> Iterator[str]:
     yield f"{sum(found.orders.values())} orders, {found.changes} changes, {len(verdict.violations)} violations"
     yield f"{verdict.late_writes} writes were in flight across a handover"
     yield f"With disablePowerOff: {verdict.lost_restarts} lost and {verdict.repeated_restarts} repeated restarts"
+    yield f"{verdict.lost_flashes} flashes were never sent, and had to be asked for again"
     yield f"{verdict.orphaned_logins} logins are left for their BMCs to expire"
     yield f"Converged {found.seconds_to_converge} s after the last fault"
     for name, footprint in found.footprints.items():
@@ -46,4 +47,6 @@ def _describe_chaos(found: soak.Findings) -> Iterator[str]:
 
 
 def _describe_recovery(found: recovery.Recovery) -> Iterator[str]:
-    yield f"Two thirds of the fleet, on and off: {found.storm} s; beside dead BMCs: {found.storm_beside_dead_bmcs} s"
+    yield f"Two thirds of the fleet, on and off: {found.storm} s"
+    yield f"While the rest is flipped too: {found.storm_beside_sound_bmcs} s"
+    yield f"While the rest is asked to, and dead: {found.storm_beside_dead_bmcs} s"

@@ -111,12 +111,27 @@ class Owner:
     async def flash(self) -> None:
         self._give("flash", {"flash": 1, OFF: self._online + 1, ON: self._online + 1})
         client, machine, version = self._arena.client, self.machine, f"{self._orders}.0"
+        earlier, boots = len(machine.writes), len(machine.boots)
         update = {"spec": {"updates": [{"component": "bios", "url": f"http://images.example/bios-{version}.bin"}]}}
         blank = {"metadata": {"name": machine.name}, "spec": {"updates": []}}
         await _insist(lambda: client.create(FIRMWARE_COMPONENTS, NAMESPACE, blank), Conflict)
         await _insist(lambda: client.patch(FIRMWARE_COMPONENTS, self._key, update))
-        await self._await(lambda: (machine.document(machine.model.system) or {})["BiosVersion"] == version)
-        await self._edit({}, {})
+
+        def installed() -> bool:
+            return bool((machine.document(machine.model.system) or {})["BiosVersion"] == version)
+
+        def given_up_unsent() -> bool:
+            host = self._arena.host(machine.name)
+            failed = host is not None and "The update of bios failed" in host.status.error_message
+            unsent = not any(write.effect == "flash" for write in machine.writes[earlier:])
+            return failed and unsent and len(machine.boots) > boots and machine.power == "Off"
+
+        await self._await(lambda: installed() or given_up_unsent())
+        if installed():
+            await self._edit({}, {})
+        else:  # Its intent was recorded, and then its worker lost it. The error asks for another URL.
+            self._arena.evidence.lost_flashes += 1
+            await self.flash()
 
     def note_disk_changes(self) -> None:
         """The disks' history has no times, so it is taken in before each new order."""

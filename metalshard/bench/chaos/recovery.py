@@ -6,7 +6,7 @@ import math
 import random
 import signal
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -32,8 +32,10 @@ class Recovery(msgspec.Struct, frozen=True, kw_only=True):
     """Seconds, by event. Flips begin with the event, and go on until the buckets are shared out again."""
     storm: float
     """Seconds to flip two thirds of the fleet on and then off."""
+    storm_beside_sound_bmcs: float
+    """The same, while the other third is asked for one flip too."""
     storm_beside_dead_bmcs: float
-    """The same, while the other third has dead BMCs, and flips that it keeps trying to carry out."""
+    """The same again, with that third's BMCs dead."""
 
 
 class _Course:
@@ -60,14 +62,18 @@ class _Course:
         frozen.signal_all(signal.SIGCONT)
         await arena.balanced()
 
-        sound = [owner for number, owner in enumerate(self._owners) if number % 3]
+        sound, third = [owner for number, owner in enumerate(self._owners) if number % 3], self._owners[::3]
         await self._storm(sound)  # Opens the logins of the buckets that have just moved.
-        storm, beside_dead = await self._storm(sound), await self._storm_beside_dead(sound, self._owners[::3])
+        storm, beside_sound = await self._storm(sound), await self._storm(sound, beside=third)
+        await self._quiet()
+        for number, owner in enumerate(third):
+            owner.machine.quirks.dead = "silent" if number % 2 else "refuses"
         return Recovery(
             plan=self._plan,
             slowest_flip=self._slowest,
             storm=storm,
-            storm_beside_dead_bmcs=beside_dead,
+            storm_beside_sound_bmcs=beside_sound,
+            storm_beside_dead_bmcs=await self._storm(sound, beside=third),
         )
 
     async def _time(self, name: str, event: Awaitable[object]) -> None:
@@ -91,12 +97,17 @@ class _Course:
         await happening
         self._say(f"{name}: {self._slowest[name]} s")
 
-    async def _storm(self, owners: list[Owner]) -> float:
+    async def _storm(self, owners: list[Owner], beside: Sequence[Owner] = ()) -> float:
         await self._quiet()
-        began = time.monotonic()
-        for _ in range(2):
-            await asyncio.gather(*(owner.flip() for owner in owners))
-        return round(time.monotonic() - began, 2)
+        began, untimed = time.monotonic(), asyncio.gather(*(owner.flip() for owner in beside))
+        try:
+            for _ in range(2):
+                await asyncio.gather(*(owner.flip() for owner in owners))
+            return round(time.monotonic() - began, 2)
+        finally:
+            untimed.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await untimed
 
     async def _quiet(self) -> None:
         """Wait for earlier work to end, with its Events and surveys, so that it is no part of the next time."""
@@ -108,17 +119,6 @@ class _Course:
     async def _revision(self) -> int:
         listing = await asyncio.to_thread(self._arena.plane.api.get, path("namespaces"))
         return int(listing["metadata"]["resourceVersion"])
-
-    async def _storm_beside_dead(self, sound: list[Owner], dead: list[Owner]) -> float:
-        for number, owner in enumerate(dead):
-            owner.machine.quirks.dead = "silent" if number % 2 else "refuses"
-        hopeless = asyncio.gather(*(owner.flip() for owner in dead))
-        try:
-            return await self._storm(sound)
-        finally:
-            hopeless.cancel()
-            with contextlib.suppress(asyncio.CancelledError):
-                await hopeless
 
     async def _add_pod(self) -> None:
         await self._arena.start_pod(relayed=False)

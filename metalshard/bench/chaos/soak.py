@@ -45,7 +45,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     def flags(self) -> list[object]:
         scale = self.lease_seconds / 15
         pauses = {"poll": 30, "patience": 25, "bmc-connect": 10, "bmc-request": 60, "bmc-backoff-max": 60}
-        pauses |= {"bmc-relogin": 60, "power": 120}
+        pauses |= {"bmc-relogin": 60, "power": 120, "firmware-apply": 120, "firmware-settle": 30}
         scaled = [f"--{name}-seconds={seconds * scale}" for name, seconds in pauses.items()]
         return ["--workers", self.workers, "--lease-seconds", self.lease_seconds, *scaled]
 

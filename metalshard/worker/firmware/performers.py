@@ -4,7 +4,7 @@ from metalshard.crds.firmware import HostFirmwareComponents, HostFirmwareSetting
 from metalshard.kube.resources import FIRMWARE_COMPONENTS, FIRMWARE_SETTINGS, UPDATE_POLICIES
 from metalshard.worker.context import Context, Services, answer, perform
 from metalshard.worker.firmware.publisher import Publisher
-from metalshard.worker.firmware.values import Bios, Installed, Task
+from metalshard.worker.firmware.values import Bios, Installed, Route, Task
 from metalshard.worker.lifecycle.firmware import operations as op
 from metalshard.worker.redfish import bios, updates
 
@@ -45,6 +45,11 @@ async def _(query: op.ReadVersion, context: Context) -> str:
 
 
 @answer.register
+async def _(query: op.ReadRoute, context: Context) -> Route:
+    return await updates.read_route(await context.machine(), query.component)
+
+
+@answer.register
 async def _(query: op.ReadTask, context: Context) -> Task:
     tasks, uid = context.services.shared(_unrecorded_tasks), context.host.metadata.uid
     if tasks.get(uid) == query.path:
@@ -61,7 +66,7 @@ async def _(action: op.StageSettings, context: Context) -> None:
 async def _(action: op.SendUpdate, context: Context) -> None:
     tasks, uid = context.services.shared(_unrecorded_tasks), context.host.metadata.uid
     tasks.pop(uid, None)
-    tasks[uid] = await updates.send_update(await context.machine(), action.component, action.url)
+    tasks[uid] = await updates.send_update(await context.machine(), action.route, action.url)
 
 
 @perform.register

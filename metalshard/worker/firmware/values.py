@@ -42,6 +42,17 @@ class Installed:
     """The URL schemes that the BMC fetches images by. Empty if it does not say, None if it takes no updates."""
 
 
+@dataclass(frozen=True, slots=True)
+class Route:
+    """How one component's image is sent. It is found beforehand, so that the request follows its intent at once."""
+
+    action: str = ""
+    target: str = ""
+    needs_target: bool = False
+    on_reset: bool = False
+    """The BMC can be told to wait for a boot. Left to itself, iDRAC restarts the machine at once."""
+
+
 class Progress(Enum):
     RUNNING = "running"
     ENDED = "ended"

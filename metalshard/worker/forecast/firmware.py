@@ -10,14 +10,21 @@ import msgspec
 from metalshard.crds.firmware import HostFirmwareComponents, HostFirmwareSettings, HostUpdatePolicy
 from metalshard.crds.host import BareMetalHost
 from metalshard.crds.meta import Object
-from metalshard.worker.firmware.values import BMC, Bios, Installed, Progress, Task, Value
+from metalshard.worker.firmware.values import BMC, Bios, Installed, Progress, Route, Task, Value
 from metalshard.worker.lifecycle.firmware import components, settings, verdicts
 from metalshard.worker.lifecycle.firmware import operations as op
 from metalshard.worker.lifecycle.record import read_record
 from metalshard.worker.lifecycle.steps import Action, Query
 
 FirmwareQuery: TypeAlias = (
-    op.ReadSettings | op.ReadComponents | op.ReadPolicy | op.ReadBios | op.ReadInstalled | op.ReadVersion | op.ReadTask
+    op.ReadSettings
+    | op.ReadComponents
+    | op.ReadPolicy
+    | op.ReadBios
+    | op.ReadInstalled
+    | op.ReadVersion
+    | op.ReadRoute
+    | op.ReadTask
 )
 
 
@@ -54,6 +61,8 @@ class StandIn:
                 return await self._installed()
             case op.ReadVersion(component):
                 return (await self._installed()).versions.get(component, "")
+            case op.ReadRoute():
+                return Route()
             case op.ReadTask(path):
                 return Task(Progress.ENDED, path)
             case _:

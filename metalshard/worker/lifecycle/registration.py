@@ -8,7 +8,7 @@ from metalshard.crds.deployment import RootDeviceHints
 from metalshard.crds.grant import Verdict
 from metalshard.crds.meta import SecretReference
 from metalshard.crds.status import REGISTRATION_ERRORS, Credentials, ErrorType, HostStatus, Interval, State
-from metalshard.worker.faults import Passing, Standing, Unsupported
+from metalshard.worker.faults import REFUSED, Passing, Standing, Unsupported
 from metalshard.worker.lifecycle.errors import Blamed, blaming
 from metalshard.worker.lifecycle.operations import ReadCredentials, ReadSystem
 from metalshard.worker.lifecycle.states import STEADY
@@ -27,6 +27,7 @@ PROFILES = {
     "empty": RootDeviceHints(),
 }
 AWAITING_LEADER = Wait("the leader to confirm that no other host has this machine")
+_UNTRIED = "The BMC Secret has changed since the BMC refused it, and the BMC has yet to accept it"
 FIRST_READS = (ReadCredentials(), ReadSystem())
 """What is asked first, in this order, about a host that has not changed since it came to rest."""
 
@@ -74,7 +75,9 @@ def _log_in(view: View) -> Step | None:
         offered = good
     else:
         offered = Credentials(credentials=secret, credentials_version=versions[-1])
-    if step := amend(view, tried_credentials=offered):
+    # A later worker would hold the old password's refusal against the new one, and not try it.
+    outdated = REFUSED in status.error_message and status.tried_credentials.credentials_version not in versions
+    if step := amend(view, tried_credentials=offered, error_message=_UNTRIED if outdated else status.error_message):
         return step
     known = "" if view.state == State.REGISTERING else status.provisioning.id
     identity = fingerprint.completed(known, _read_system(view, proven=proven).fingerprint)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from math import inf
 from time import monotonic
 
-from metalshard.worker.faults import Denied, Fault, Passing, Standing
+from metalshard.worker.faults import REFUSED, Denied, Fault, Passing, Standing
 from metalshard.worker.machine import Access
 from metalshard.worker.redfish.bmc import Bmc
 from metalshard.worker.redfish.documents import Doc, canonical, local_path
@@ -19,12 +19,9 @@ from metalshard.worker.redfish.wire import Fence, Wire
 
 ROOT = "/redfish/v1/"
 SESSIONS = "/redfish/v1/SessionService/Sessions"
-LOGOUT_SECONDS = 5.0
+LOGOUT_TRIES = 2
 FULL_SECONDS = 600.0
 """How long Basic authentication stands in after the BMC had no free login."""
-
-REFUSED = "refused the username and password"
-"""In the message by which a later worker knows of a refusal."""
 
 _FULL = ("SessionLimitExceeded", "RAC0218", "CreateLimitReachedForResource", "maximum number of")
 
@@ -84,15 +81,15 @@ class Login:
         return kind(message, retry_after=pause)
 
     async def close(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(LOGOUT_SECONDS):
-                if self._opening:
-                    await asyncio.wait([self._opening])
-                await self._log_out()
-        if self._opening:
-            self._opening.cancel()
-            await asyncio.wait([self._opening])
-        await self._wire.close()
+        try:
+            if self._opening:
+                await asyncio.wait([self._opening])
+            await self._log_out()
+        finally:
+            if self._opening:
+                self._opening.cancel()
+                await asyncio.wait([self._opening])
+            await self._wire.close()
 
     async def _renew(self) -> None:
         """Share one attempt among all who wait. It outlives a cancelled caller, who would else leak the token."""
@@ -182,8 +179,10 @@ class Login:
     async def _log_out(self) -> None:
         token, self._token = self._token, None
         if token and "session" in token.path.lower():  # The DELETE is not fenced, so it goes to nothing else.
-            with suppress(Fault):
-                await self._wire.send("DELETE", token.path, headers={"X-Auth-Token": token.value}, repeatable=True)
+            for _ in range(LOGOUT_TRIES):
+                with suppress(Fault):
+                    await self._wire.send("DELETE", token.path, headers={"X-Auth-Token": token.value}, repeatable=True)
+                    return
 
     def _refuse_while_paused(self) -> None:
         lockout, now = self._account.lockout, monotonic()

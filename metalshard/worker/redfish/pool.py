@@ -1,6 +1,7 @@
 """The machines that one worker speaks to. Those with the same BMC and credentials share one login."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -11,6 +12,11 @@ from metalshard.worker.redfish.bmc import Bmc
 from metalshard.worker.redfish.client import Client
 from metalshard.worker.redfish.machine import Machine
 from metalshard.worker.redfish.wire import Fence
+
+RELEASE_SECONDS = 5.0
+"""How long a caller waits for its logout, which then goes on by itself."""
+CLOSE_SECONDS = 15.0
+"""How long the last logouts may take. A stopping worker is killed after 20 s."""
 
 
 @dataclass(slots=True)
@@ -49,7 +55,7 @@ class Pool:
         return machine
 
     async def release(self, machine: Machine) -> None:
-        """Give a handle back. The last of a login logs out, within a few seconds even if the BMC is dead."""
+        """Give a handle back. The last of a login logs out."""
         key = _login_key(machine.access)
         shared = self._logins.get(key)
         if shared is None or machine not in shared.machines:
@@ -57,7 +63,7 @@ class Pool:
         shared.machines.remove(machine)
         if not shared.machines:
             del self._logins[key]
-            await asyncio.shield(self._begin_closing(shared.client))
+            await asyncio.wait([self._begin_closing(shared.client)], timeout=RELEASE_SECONDS)
 
     def put_off_logouts(self, seconds: float) -> None:
         self._logouts_from = monotonic() + seconds
@@ -66,7 +72,8 @@ class Pool:
         logins, self._logins = self._logins, {}
         for shared in logins.values():
             self._begin_closing(shared.client)
-        await asyncio.gather(*self._closing)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*self._closing), CLOSE_SECONDS)
 
     def _begin_closing(self, client: Client) -> asyncio.Task[None]:
         """A logout outlives a cancelled caller, who would else leave the login open."""

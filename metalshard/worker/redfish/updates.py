@@ -6,7 +6,7 @@ sushy's call is not used: it reads the task after the POST, and a failure there 
 from urllib.parse import urlsplit
 
 from metalshard.worker.faults import Passing, Unsupported
-from metalshard.worker.firmware.values import BIOS, BMC, NIC, Installed, Progress, Task
+from metalshard.worker.firmware.values import BIOS, BMC, NIC, Installed, Progress, Route, Task
 from metalshard.worker.redfish.client import Client
 from metalshard.worker.redfish.documents import Doc, canonical, local_path
 from metalshard.worker.redfish.login import ROOT
@@ -40,24 +40,28 @@ async def read_version(machine: Machine, component: str) -> str:
     return parts.get(component, ("", ""))[0]
 
 
-async def send_update(machine: Machine, component: str, url: str) -> str:
-    """Return the path of the task, if the BMC names one. Nothing is asked of the BMC once it has accepted."""
+async def read_route(machine: Machine, component: str) -> Route:
     client = machine.client
     with client.operation():
         parts = await _components(client, await machine.document(), component)
         action = await _simple_update(client)
         if not action or component not in parts:
             raise Unsupported(f"BMC {client.bmc.name} cannot update {component} from a URL")
-        body: dict[str, object] = {"ImageURI": url, "TransferProtocol": urlsplit(url).scheme.upper()}
-        # Left to itself, iDRAC restarts the machine at once.
-        if component != BMC and "OnReset" in action["@Redfish.OperationApplyTimeSupport"].texts("SupportedValues"):
-            body["@Redfish.OperationApplyTime"] = "OnReset"
-        target = parts[component][1]
-        forms = [body, body | {"Targets": [target]}]
-        if await _needs_target(machine, action, component, target):
-            del forms[0]
+        target, times = parts[component][1], action["@Redfish.OperationApplyTimeSupport"].texts("SupportedValues")
+        needs_target = await _needs_target(machine, action, component, target)
+    return Route(action.href("target"), target, needs_target, on_reset=component != BMC and "OnReset" in times)
+
+
+async def send_update(machine: Machine, route: Route, url: str) -> str:
+    """Return the path of the task, if the BMC names one. Nothing is asked of the BMC once it has accepted."""
+    client = machine.client
+    body: dict[str, object] = {"ImageURI": url, "TransferProtocol": urlsplit(url).scheme.upper()}
+    if route.on_reset:
+        body["@Redfish.OperationApplyTime"] = "OnReset"
+    forms = [body, body | {"Targets": [route.target]}][route.needs_target :]
+    with client.operation():
         for form in forms:
-            reply = await client.request("POST", action.href("target"), form)
+            reply = await client.request("POST", route.action, form)
             if reply.status != 400 or (not reply.mentions("Targets") and b"Targets" not in reply.body):
                 break
         task = client.check(reply).parse() or Doc()

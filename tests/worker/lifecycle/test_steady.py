@@ -20,7 +20,7 @@ from metalshard.crds.firmware import (
 )
 from metalshard.crds.grant import Permit, Request
 from metalshard.worker.faults import Busy, Passing
-from metalshard.worker.firmware.values import Installed, Progress, Task
+from metalshard.worker.firmware.values import Installed, Progress, Route, Task
 from metalshard.worker.lifecycle.decide import decide
 from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.firmware import operations as op
@@ -53,6 +53,7 @@ def host(power, *, state="provisioned", spec=(), record=(), grant=(), update="",
     answers = {
         op.ReadPolicy(): policy,
         op.ReadInstalled(): Installed({"bios": version}, ()),
+        op.ReadRoute("bios"): Route(),
         op.ReadVersion("bios"): version,
         op.ReadTask(""): Task(Progress.ENDED),
         ReadSlots(): (Slot("/cd", ISO["url"]),),

@@ -16,7 +16,7 @@ from metalshard.worker.faults import Passing
 from metalshard.worker.firmware.values import Progress
 from metalshard.worker.machine import Access
 from metalshard.worker.redfish.bios import Registries, read_bios, stage_settings
-from metalshard.worker.redfish.updates import read_installed, read_task, read_version, send_update
+from metalshard.worker.redfish.updates import read_installed, read_route, read_task, read_version, send_update
 
 REGISTRY = "/redfish/v1/RegistryStore/BiosAttributeRegistry.v1_0_0"
 
@@ -34,6 +34,10 @@ RECORDED = {
     "supermicro-x10sdv": (False, False, False, "1.2"),
     "openbmc-stock": (False, False, False, None),
 }
+
+
+async def update(machine, component, url):
+    return await send_update(machine, await read_route(machine, component), url)
 
 
 @pytest.mark.parametrize(("name", "expected"), RECORDED.items(), ids=RECORDED)
@@ -98,7 +102,7 @@ async def test_a_refusal_to_stage_again_what_is_staged_is_no_fault(fleet, reach)
 
 async def test_idrac_is_told_not_to_restart_the_machine(fleet, reach, dump):
     sim = fleet.add(dump("dell-r750-idrac9"))
-    await send_update(reach(sim), "bios", "https://images.example/bios-2.bin")
+    await update(reach(sim), "bios", "https://images.example/bios-2.bin")
     assert sim.writes[-1].body == {
         "ImageURI": "https://images.example/bios-2.bin",
         "TransferProtocol": "HTTPS",
@@ -113,7 +117,7 @@ async def test_an_update_names_its_system_only_beside_another_host(fleet, reach,
         sim.edit(tray)["Actions"] = {"#ComputerSystem.Reset": {"target": f"{tray}/Actions/ComputerSystem.Reset"}}
     elif other == "unreadable":
         sim.documents[tray] = None
-    await send_update(reach(sim), "bios", "https://images.example/bios-2.bin")
+    await update(reach(sim), "bios", "https://images.example/bios-2.bin")
     assert sim.writes[-1].body.get("Targets") == ([sim.model.system] if targeted else None)
 
 
@@ -164,6 +168,6 @@ async def test_sushy_tools(emulated):
     assert set(bios.registry.schema["ProcTurboMode"].allowable_values) == {"Enabled", "Disabled"}
 
     assert (await read_installed(emulated)).versions["bios"] == "1.0.0"
-    task = await send_update(emulated, "bios", "http://images.example/bios.bin")
+    task = await update(emulated, "bios", "http://images.example/bios.bin")
     assert (await read_task(emulated, task)).progress is Progress.ENDED
     assert await read_version(emulated, "bios") == "1.1.0"

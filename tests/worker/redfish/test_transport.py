@@ -41,7 +41,7 @@ async def test_requests_are_capped_and_spare_connections_closed(fleet, reach, mo
 
 
 async def test_requests_past_the_burst_wait(fleet, reach, make_pool, monkeypatch):
-    monkeypatch.setattr("metalshard.worker.redfish.login.LOGOUT_SECONDS", 0.01)
+    monkeypatch.setattr("metalshard.worker.redfish.pool.CLOSE_SECONDS", 0.01)
     sim = fleet.add()
     pool = make_pool(bmc_burst=2, bmc_rate=0.001)
     machine = reach(sim, pool)

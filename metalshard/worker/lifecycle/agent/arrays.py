@@ -57,7 +57,8 @@ def _like_ours(view: View, found: Sequence[BlockDevice]) -> list[BlockDevice]:
 def _unspared(view: View, found: Sequence[BlockDevice], spared: Sequence[str]) -> list[str]:
     """Return the arrays that are sure to be ours, and to lie on no spared disk."""
     ours, under = _like_ours(view, found), members(view, found)
-    if not under or set(under) & set(spared):
+    # Once the status has given our arrays up, one of their size may be anybody's.
+    if not built(view) or not under or set(under) & set(spared):
         return []
     seen, known = [identity(array) for array in ours], view.record.array_disks
     sure = (array for array, name in zip(ours, seen, strict=True) if seen.count(name) <= known.count(name))

@@ -20,7 +20,7 @@ from metalshard.worker.lifecycle.operations import ReadSystem
 from metalshard.worker.lifecycle.status import OPERATIONS
 from metalshard.worker.lifecycle.steps import Edit, Remember, Step, Wait
 from metalshard.worker.lifecycle.view import View
-from metalshard.worker.machine import BootTarget, Power
+from metalshard.worker.machine import BootTarget, Power, Reset
 
 SILENCE_SECONDS = 300
 """How long an agent at work may be out of reach, unless the boot timeout is shorter."""
@@ -101,7 +101,12 @@ def dismiss(view: View) -> Step | None:
     if record is None:
         return None
     stop = record.started and not view.spec.disable_power_off and not _may_run_something_else(view, record)
-    step = power.switch_off(view, hard=True) if stop else None
+    # Whatever runs on an available host that is to be off is shut down, before it loses its medium.
+    to_be_off = view.state == State.AVAILABLE and not (view.spec.online or view.spec.externally_provisioned)
+    shutting_down = to_be_off and view.record.power is not None and view.record.power.reset is Reset.SOFT_OFF
+    step = None
+    if stop or (to_be_off and not view.spec.disable_power_off):
+        step = power.switch_off(view, hard=stop and not shutting_down)
     return step or eject(view) or booting.aim(view, BootTarget.NONE) or _forget(view)
 
 

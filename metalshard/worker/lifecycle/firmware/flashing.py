@@ -18,6 +18,7 @@ from metalshard.worker.lifecycle.firmware.operations import (
     PublishComponents,
     PublishSettings,
     ReadInstalled,
+    ReadRoute,
     ReadTask,
     ReadVersion,
     SendUpdate,
@@ -49,7 +50,8 @@ def send(view: View, update: FirmwareUpdate) -> Step:
     flash = Flash(component=name, image=digest(update.url), before=before, at=view.clock)
     event = Event("FirmwareUpdateStarted", f"Updating {name} from version {before}")
     try:
-        return view.act(SendUpdate(name, update.url), intent=changed(view, flashes=(*earlier, flash)), event=event)
+        action = SendUpdate(name, update.url, view.read(ReadRoute(name)))
+        return view.act(action, intent=changed(view, flashes=(*earlier, flash)), event=event)
     except Denied:
         raise
     except Standing as refusal:

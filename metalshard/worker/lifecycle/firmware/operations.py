@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from metalshard.crds.firmware import HostFirmwareComponents, HostFirmwareSettings, HostUpdatePolicy
-from metalshard.worker.firmware.values import Bios, Installed, Task, Value
+from metalshard.worker.firmware.values import Bios, Installed, Route, Task, Value
 from metalshard.worker.lifecycle.operations import ObjectAction
 from metalshard.worker.lifecycle.steps import Action, Impact, Query
 
@@ -44,6 +44,11 @@ class ReadVersion(Query[str]):
 
 
 @dataclass(frozen=True, slots=True)
+class ReadRoute(Query[Route]):
+    component: str
+
+
+@dataclass(frozen=True, slots=True)
 class ReadTask(Query[Task]):
     path: str
     """Empty for the task of the host's last update, if this worker knows it."""
@@ -61,6 +66,7 @@ class StageSettings(Action):
 class SendUpdate(Action):
     component: str
     url: str = field(repr=False)
+    route: Route
 
     @property
     def impact(self) -> Impact:

@@ -153,8 +153,12 @@ STEPS_OF_A_DEPLOYMENT = {
     "cleans first": (view(), gives(EraseMetadata(()))),
     "spares a disk named at the last moment": (view(annotations=SPARE_B), gives(EraseMetadata(("/dev/sdb",)))),
     "wipes our array beside a spared disk, and no other": (
-        view(inventory=Inventory(disks=(*ARRAYED.disks, MD1)), known=OURS, annotations=SPARE_C),
-        gives(EraseMetadata((), ("/dev/sdc", "/dev/md1"))),
+        view(inventory=Inventory(disks=(*ARRAYED.disks, MD1)), known=OURS, built=MIRROR, annotations=SPARE_C),
+        gives(EraseMetadata((), ("/dev/sdc", "/dev/md1", "/dev/sda", "/dev/sdb"))),
+    ),
+    "wipes no array that only looks like one that we have given up": (
+        view(inventory=ARRAYED, known=OURS, annotations=SPARE_C),
+        gives(EraseMetadata(("/dev/sdc",))),
     ),
     "wipes no array that has taken the place of ours": (
         view(inventory=Inventory(disks=(*DISKS, SDC, replace(MD0, size=GIB))), known=OURS, annotations=SPARE_C),

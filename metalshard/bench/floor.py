@@ -41,6 +41,7 @@ class Floor:
         self._core, self._metal3 = f"/api/v1/namespaces/{namespace}", f"/apis/metal3.io/v1alpha1/namespaces/{namespace}"
         self._hosts: dict[str, Json] = {}
         self._changed: dict[str, asyncio.Event] = {}
+        self._tending: dict[str, asyncio.Task[None]] = {}
         self._writers = asyncio.Semaphore(_WRITERS)
         self._background: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()
 
@@ -52,13 +53,21 @@ class Floor:
                 async with self._api.get(f"{self._metal3}/baremetalhosts?watch=1&resourceVersion=0") as watch:
                     ready()
                     async for line in watch.content:
-                        host = orjson.loads(line)["object"]
-                        name = host["metadata"]["name"]
-                        self._hosts[name] = host["spec"] | {"generation": host["metadata"]["generation"]}
-                        if name not in self._changed:
-                            self._changed[name] = asyncio.Event()
-                            tasks.create_task(self._tend(name, host["metadata"]["uid"]))
-                        self._changed[name].set()
+                        self._hear(orjson.loads(line)["object"], tasks)
+
+    def _hear(self, host: Json, tasks: asyncio.TaskGroup) -> None:
+        name = host["metadata"]["name"]
+        if "deletionTimestamp" in host["metadata"]:  # As between scenarios.
+            if tending := self._tending.pop(name, None):
+                tending.cancel()
+                release = {"metadata": {"finalizers": None}}
+                tasks.create_task(self._write("PATCH", f"{self._metal3}/baremetalhosts/{name}", release))
+            return
+        self._hosts[name] = host["spec"] | {"generation": host["metadata"]["generation"]}
+        if name not in self._tending:
+            self._changed[name] = asyncio.Event()
+            self._tending[name] = tasks.create_task(self._tend(name, host["metadata"]["uid"]))
+        self._changed[name].set()
 
     async def _tend(self, name: str, uid: str) -> None:
         host, bmc = f"{self._metal3}/baremetalhosts/{name}", self._hosts[name]["bmc"]

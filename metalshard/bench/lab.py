@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import psutil
+from msgspec.structs import replace
 
 from metalshard.bench import guest, manifests
 from metalshard.bench.agent.site import Site
@@ -134,8 +135,13 @@ class Lab:
             self.operators.pop().kill()
 
     def add_machines(self, count: int) -> list[Snapshot]:
-        kinds = self.setup.recordings or (None,)
-        return [each for n, kind in enumerate(kinds) for each in self.fleet.add(len(range(n, count, len(kinds))), kind)]
+        if not (kinds := self.setup.recordings):
+            return self.fleet.add(count)
+        added = (
+            each for n, kind in enumerate(kinds) for each in self.fleet.add(len(range(n, count, len(kinds))), kind)
+        )
+        # All copies of a recording have its MAC, which only one host may boot from.
+        return [replace(each, mac=(2 << 40 | each.number).to_bytes(6).hex(":")) for each in added]
 
     def create_secret(self, machine: Snapshot) -> None:
         trust = {"ca.crt": self.fleet.ca_pem} if self.setup.running_operator else {}

@@ -15,6 +15,7 @@ from metalshard.bench.actions import TIMEOUT_SECONDS, Actions
 from metalshard.bench.agent.readers import Readers
 from metalshard.bench.api import Json
 from metalshard.bench.bios_change import bios_change
+from metalshard.bench.errors import LabError
 from metalshard.bench.results import Latency
 from metalshard.bench.trial import Trial
 from metalshard.bench.watch import Seen
@@ -57,9 +58,8 @@ def enrol_and_inspect(trial: Trial) -> None:
 
 
 def flip_while_enrolling(trial: Trial) -> None:
-    """All hosts are enrolled as in `enrol`. Meanwhile a few that are there already are flipped, one after another."""
-    count = min(trial.size, 16)
-    machines = trial.new_machines(more=count)
+    """Up to 16 hosts are flipped, one after another, while all the others are enrolled as in `enrol`."""
+    count, machines = min((trial.size + 1) // 2, 16), trial.new_machines()
     trial.prepare(trial.actions.enrol, machines[:count])
     flips: list[float] = []
     unrecorded = Actions(trial.lab, lambda response_time, **_: flips.append(response_time / 1000))
@@ -67,7 +67,8 @@ def flip_while_enrolling(trial: Trial) -> None:
     with trial.measure():
         enrolling = gevent.spawn(trial.swarm, trial.actions.enrol, machines[count:])
         for machine in itertools.cycle(machines[:count]):
-            unrecorded.flip(machine.name)
+            if not unrecorded.flip(machine.name):
+                raise LabError(f"{machine.name} did not follow a flip")
             if enrolling.dead:
                 break
         enrolling.get()
@@ -128,14 +129,17 @@ def failover(trial: Trial) -> None:
 
 
 def workers(trial: Trial) -> None:
-    """The operator is started with 1, 2, 4, 8 and 16 workers, which list, log in to and poll their hosts."""
-    trial.hosts()
+    """The operator is started with 1, 2, 4, 8 and 16 workers, which list their hosts, log in to each and poll it."""
+    hosts = trial.hosts()
     figures: dict[str, float] = {}
     for count in _WORKERS:
         trial.lab.stop_operators()
         with trial.measure(settle=False):
+            enough = trial.lab.fleet.counters().requests + 2 * len(hosts)
             operator = trial.lab.start_operator(workers=count)
-            time.sleep(trial.duration)
+            while trial.lab.fleet.counters().requests < enough:
+                trial.lab.check()
+                time.sleep(1)
         processes = [psutil.Process(life.pid) for life in operator.workers()]
         spent = {
             "cpu_seconds": [sum(process.cpu_times()[:2]) for process in processes],

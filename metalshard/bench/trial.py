@@ -12,6 +12,7 @@ import gevent.pool
 from locust import User, task
 from locust.env import Environment
 from locust.exception import StopUser
+from msgspec.structs import replace
 
 from metalshard.bench.actions import TIMEOUT_SECONDS, Actions
 from metalshard.bench.api import path
@@ -75,11 +76,14 @@ class Trial:
         for greenlet in greenlets:
             greenlet.get()
 
-    def new_machines(self, more: int = 0) -> list[Snapshot]:
+    def new_machines(self) -> list[Snapshot]:
         """Remove any hosts, and return a fleet of machines that have Secrets and are not yet enrolled."""
         self._deprovision()
         self.prepare(self.actions.delete, list(self.lab.watch.hosts))
-        machines = self.lab.add_machines(self.size + more)
+        for plural in ("hostfirmwaresettings", "hostfirmwarecomponents"):  # The lab collects no garbage.
+            left = self.lab.api.items(path(plural, self.lab.namespace)) if self.lab.plane else []
+            self.swarm(functools.partial(self.lab.write, "DELETE", plural), [item["metadata"]["name"] for item in left])
+        machines = self.lab.add_machines(self.size)
         self.swarm(self.lab.create_secret, machines)
         return machines
 
@@ -102,16 +106,16 @@ class Trial:
         """Time the block. What is spent counts for `linger` seconds more and, with `settle`, until the writes end."""
         self.replayed = None
         self.meters.settled_writes(self._patience)
+        own = self.lab.writes.copy()
         recording = Recording(self.lab.api, self.lab.namespace) if self.replays else None
         with recording or contextlib.nullcontext(), self._metering(settle, lambda: time.sleep(linger)):
             yield
             followed = time.monotonic()
         if recording:
             result = self.result
-            self._replay(recording, followed)
-            self.result, self.replayed = result, self.result
+            self.result, self.replayed = result, self._replay(recording, followed, self.lab.writes - own)
 
-    def _replay(self, recording: Recording, followed: float) -> None:
+    def _replay(self, recording: Recording, followed: float, users_writes: Counter[str]) -> Result:
         """Time the writes that were made until the last status `followed`. The rest is background work here too."""
         namespace = self.lab.api.create(path("namespaces"), {"metadata": {"generateName": "floor-"}})["metadata"][
             "name"
@@ -129,8 +133,10 @@ class Trial:
         play(-1, 0)
         with self._metering(settle=False, background=lambda: play(followed, math.inf)):
             self._samples += play(0, followed)
-        for figures in (self.result.cpu_seconds, self.result.pss_mib):
-            figures.pop("operator", None)  # It only idles meanwhile.
+            self.lab.writes += users_writes  # They are timed and not counted, as for the operator.
+        found, part = self.result, "control plane"  # The other parts only idle meanwhile.
+        used = {"cpu_seconds": {part: found.cpu_seconds[part]}, "pss_mib": {part: found.pss_mib.get(part, 0)}}
+        return replace(found, bmc_requests=0, bmc_connections=0, **used)
 
     def _deprovision(self) -> None:
         self.prepare(

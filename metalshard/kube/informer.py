@@ -51,6 +51,8 @@ class _Stream:
     """While a list is under way, what our writes have stored since it began."""
     listed_at: dict[str, int] = field(default_factory=dict)
     """For each bucket, the version of the list that brought it in."""
+    broken: bool = False
+    """The last try failed, so the server may since have lost its history."""
     shut_out: bool = False
     """Our rights in this one of several namespaces are gone, as when it was deleted. The others do not wait for it."""
 
@@ -112,22 +114,22 @@ class Informer(Generic[T]):
             self._put(item)
 
     async def _follow(self, stream: _Stream) -> None:
-        delay, broken = FIRST_RETRY_SECONDS, False
+        delay = FIRST_RETRY_SECONDS
         while True:
             began = math.inf
             try:
                 # Once etcd has been restored from a backup, a watch from our version would wait for it in silence.
-                if broken and stream.cursor > await self._client.version(self._resource, stream.namespace):
+                if stream.broken and stream.cursor > await self._client.version(self._resource, stream.namespace):
                     stream.cursor = 0
                 await self._catch_up(stream)
-                stream.shut_out = broken = False
+                stream.shut_out = stream.broken = False
                 self._note_progress()
                 began = time.monotonic()
                 await self._watch(stream)
             except Expired:
                 stream.cursor = 0
             except ApiError as error:
-                broken = stream.cursor > 0
+                stream.broken = stream.cursor > 0
                 if delay == LAST_RETRY_SECONDS or error.code in (401, 403):
                     log.warning("cannot follow the API", resource=self._resource.plural, error=str(error))
                 if error.code == 403 and delay == LAST_RETRY_SECONDS and len(self._streams) > 1:
@@ -259,23 +261,31 @@ class BucketInformer(Informer[T]):
         else:
             self._note_progress()
 
+    def is_behind(self, metadata: ObjectMeta) -> bool:
+        """Say whether a list is under way for objects of this namespace. The watch of all buckets waits for it."""
+        return self._listing_stream(metadata) is not None
+
     def awaits(self, metadata: ObjectMeta) -> bool:
         """Say whether objects with this namespace and bucket have yet to be listed."""
-        if self.synced.is_set() or (stream := self._stream_of(metadata)) is None or stream.shut_out:
-            return False
-        bucket = metadata.labels.get(BUCKET_LABEL)
-        return bucket in self._buckets and bucket not in stream.listed_at
+        stream = self._listing_stream(metadata)
+        return stream is not None and metadata.labels[BUCKET_LABEL] not in stream.listed_at
 
     async def read_ahead(self, like: ObjectMeta) -> None:
         """Bring the object with this name and bucket up to date, without waiting for the list that it is part of."""
         item = None
         with suppress(Malformed):
             item = await self._client.get(self._resource, like.key)
-        if self.awaits(like) and (stream := self._stream_of(like)):
+        if stream := self._listing_stream(like):
             if item:
                 self._store(stream, item)
             else:
                 self._forget(like.key)
+
+    def _listing_stream(self, metadata: ObjectMeta) -> _Stream | None:
+        if self.synced.is_set() or metadata.labels.get(BUCKET_LABEL) not in self._buckets:
+            return None
+        stream = self._stream_of(metadata)
+        return None if stream is None or stream.shut_out or self._is_listed(stream) else stream
 
     def _drop(self, lost: frozenset[str]) -> None:
         for stream in self._streams.values():

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 class FirmwareSettings(Struct, frozen=True, kw_only=True):
     firmware_refresh_seconds: Annotated[
         float, Meta(gt=0, description="Time between readings of a machine's BIOS settings and firmware versions.")
-    ] = 900.0
+    ] = 3600.0
     firmware_apply_seconds: Annotated[
         float, Meta(gt=0, description="Time allowed, from a boot, for staged settings and firmware to show.")
     ] = 900.0

@@ -67,7 +67,7 @@ class Companions:
 
     async def read_ahead(self, host: ObjectMeta) -> None:
         """Make `of` right for one host, whether or not the lists have arrived."""
-        if late := [informer for informer in self.informers.values() if informer.awaits(host)]:
+        if late := [informer for informer in self.informers.values() if informer.is_behind(host)]:
             self._read_ahead.add(host.key)
             await asyncio.gather(*(informer.read_ahead(host) for informer in late))
 

@@ -106,7 +106,8 @@ class Credentials:
     def _on_change(self, key: Key, _old: Object | None, new: Object | None) -> None:
         if entry := self._entries.get(key):
             entry.announced = int(new.metadata.resource_version) if new else entry.version + 1
-            if entry.announced > entry.version:
+            if entry.announced != entry.version:  # It is lower once etcd has been restored from a backup.
+                entry.expires = 0.0
                 self._changed.put_nowait(key)
 
 

@@ -82,7 +82,7 @@ class Tender:
             self.executor.stirred, self._changed_at = True, time.monotonic()
         await self._sleep(wait or SETTLED)
         listed = self._shop.services.companions.are_listed(self.executor.context.host.metadata)
-        if not (listed or self.executor.stirred):
+        if not (listed or self.executor.stirred) and wait in (None, SETTLED, LISTING):  # Only a poll can wait.
             return LISTING
         self._stalled = False
         self._shop.busy.add(self)

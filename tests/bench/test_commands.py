@@ -43,13 +43,14 @@ def test_the_demos_commands_work_and_stopping_it_leaves_nothing(tmp_path):
 
 
 def test_the_benchmark_reports_beside_the_floor(tmp_path):
-    done = run(*SHARDCTL, "bench", "storm", "enrol", "--hosts", 4, "--workers", 1, "--out", tmp_path)
+    done = run(*SHARDCTL, "bench", "storm", "enrol", "enrol-flip", "--hosts", 4, "--workers", 1, "--out", tmp_path)
     assert done.returncode == 0, done.stderr
-    enrol, storm = json.loads((tmp_path / "report.json").read_text())["rows"]
+    enrol, beside, storm = json.loads((tmp_path / "report.json").read_text())["rows"]
     assert enrol["operator"]["latency"]["count"] == storm["operator"]["latency"]["count"] == 4
     assert storm["floor"]["api_writes"] == storm["operator"]["api_writes"] == {"baremetalhosts/status": 4, "events": 4}
+    assert beside["operator"]["notes"]["flips"] > 0
     assert set(enrol["operator"]["cpu_seconds"]) == {"operator", "control plane", "simulator"}
-    assert (tmp_path / "report.html").read_text().count("<polyline") == 4
+    assert (tmp_path / "report.html").read_text().count("<polyline") == 6
 
 
 def test_the_benchmark_writes_disks_and_reads_media(tmp_path):
@@ -58,7 +59,19 @@ def test_the_benchmark_writes_disks_and_reads_media(tmp_path):
     disk, media = json.loads((tmp_path / "report.json").read_text())["rows"]
     assert disk["operator"]["latency"]["count"] == disk["floor"]["latency"]["count"] == 2
     assert disk["floor"]["api_writes"]["events"] == disk["operator"]["api_writes"]["events"] > 0
+    assert 0 < disk["floor"]["api_writes"]["baremetalhosts"] <= disk["operator"]["api_writes"]["baremetalhosts"]
     assert media["operator"]["notes"]["read_mib_per_second"] > 0
+
+
+def test_the_benchmark_restarts_the_operator_and_meters_each_worker(tmp_path, monkeypatch):
+    monkeypatch.setenv("METALSHARD_POLL_SECONDS", "1")
+    done = run(
+        *SHARDCTL, "bench", "cold-restart", "workers", "--hosts", 2, "--duration", 1, "--no-floor", "--out", tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    restart, workers = (row["operator"] for row in json.loads((tmp_path / "report.json").read_text())["rows"])
+    assert restart["api_writes"]["baremetalhosts/status"] == 2
+    assert workers["notes"]["own_mib_most_of_16"] >= workers["notes"]["own_mib_mean_of_16"] > 0
 
 
 def test_plain_locust_enrols_hosts_in_an_existing_cluster(start_cluster, tmp_path):

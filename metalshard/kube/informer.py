@@ -280,6 +280,8 @@ class BucketInformer(Informer[T]):
                 self._store(stream, item)
             else:
                 self._forget(like.key)
+        elif item:
+            self.store(item)
 
     def _listing_stream(self, metadata: ObjectMeta) -> _Stream | None:
         if self.synced.is_set() or metadata.labels.get(BUCKET_LABEL) not in self._buckets:

@@ -77,6 +77,14 @@ CASES = {
         {"logins": [Login("m", 50, "a")], "stopped_cleanly": {"a"}, "bmc_faults": paused("m", 60, 70)},
         {"orphaned_logins": 1},
     ),
+    "a login whose worker was then paused": (
+        {"logins": [Login("m", 50, "a")], "stopped_cleanly": {"a"}, "interruptions": paused("a", 60, 70)},
+        {"orphaned_logins": 1},
+    ),
+    "one whose worker was paused long after": (
+        {"logins": [Login("m", 50, "a")], "stopped_cleanly": {"a"}, "interruptions": paused("a", 60, 70), "pace": 0.1},
+        {"left_behind": 1},
+    ),
     "an order that was never met": ({"leftovers": ["m: not met"]}, {"left_behind": 1}),
 }
 

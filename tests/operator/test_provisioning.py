@@ -330,6 +330,16 @@ def test_an_idle_agent_that_does_not_answer_is_shut_down_before_it_loses_its_med
     assert not [write for write in server.machine.writes if "while running" in write.effect]
 
 
+def test_a_shutdown_of_what_may_not_be_the_agent_is_not_forced_by_a_hand_over(site):
+    server = site.server()
+    host = site.deploy(server, image=None, inspectionMode="agent").reaches("available")
+    site.call(server.machine.restart)
+    server.machine.quirks.ignored_resets = ("GracefulShutdown",)
+    host.edit(online=False).until(lambda: "GracefulShutdown" in server.machine.resets)
+    host.edit(externallyProvisioned=True).reaches("externally provisioned").polled()
+    assert "ForceOff" not in server.machine.resets
+
+
 def test_a_cleaning_that_fails_is_retried_and_given_up_only_by_a_deletion(site):
     server = site.server()
     host = site.deploy(server).reaches("provisioned")

@@ -68,6 +68,8 @@ class Spell:
 
 @dataclass(slots=True)
 class Evidence:
+    pace: float = 1.0
+    """The operator's pauses, as a share of their defaults."""
     buckets: dict[str, int] = field(default_factory=dict)
     orders: list[Order] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
@@ -177,7 +179,9 @@ def _judge_reports(evidence: Evidence, verdict: Verdict) -> None:
 def _judge_logins(evidence: Evidence, verdict: Verdict) -> None:
     for login in evidence.logins:
         failing = _covering(evidence.bmc_faults, login.machine, login.time, login.time + LOGOUT_SECONDS)
-        paused = _covering(evidence.interruptions, login.worker, login.time, login.time + LOGOUT_SECONDS)
+        paused = _covering(
+            evidence.interruptions, login.worker, login.time, login.time + LOGOUT_SECONDS * evidence.pace
+        )
         if failing or paused or login.worker not in evidence.stopped_cleanly:
             verdict.orphaned_logins += 1
         else:

@@ -82,6 +82,7 @@ class _Sample:
 class Soak:
     def __init__(self, plan: Plan, arena: Arena, say: Callable[[str], None]) -> None:
         self._plan, self._arena, self._say = plan, arena, say
+        arena.evidence.pace = plan.lease_seconds / 15
         self._struck: Counter[str] = Counter()
         self._samples: defaultdict[tuple[str, int], list[_Sample]] = defaultdict(list)
         self._wishes: set[asyncio.Future[None]] = set()

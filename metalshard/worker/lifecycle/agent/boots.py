@@ -103,10 +103,10 @@ def dismiss(view: View) -> Step | None:
     stop = record.started and not view.spec.disable_power_off and not _may_run_something_else(view, record)
     # Whatever runs on an available host that is to be off is shut down, before it loses its medium.
     to_be_off = view.state == State.AVAILABLE and not (view.spec.online or view.spec.externally_provisioned)
-    shutting_down = to_be_off and view.record.power is not None and view.record.power.reset is Reset.SOFT_OFF
+    reboots = annotations.reboots(view.annotations).requests.values()
     step = None
     if stop or (to_be_off and not view.spec.disable_power_off):
-        step = power.switch_off(view, hard=stop and not shutting_down)
+        step = power.switch_off(view, hard=stop or any(each.force and each.mode == "hard" for each in reboots))
     return step or eject(view) or booting.aim(view, BootTarget.NONE) or _forget(view)
 
 
@@ -171,7 +171,8 @@ def _reach(view: View, record: AgentRecord) -> Agent:
 
 def _may_run_something_else(view: View, record: AgentRecord) -> bool:
     """A host left available or failing may have been installed by other means, and must then keep running."""
-    if view.record.power or not (view.state == State.AVAILABLE or view.spec.externally_provisioned):
+    started_or_cut = view.record.power and view.record.power.reset is not Reset.SOFT_OFF
+    if started_or_cut or not (view.state == State.AVAILABLE or view.spec.externally_provisioned):
         return False
     if (
         not view.settings.agent.enabled

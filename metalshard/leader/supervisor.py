@@ -70,7 +70,9 @@ class Supervisor:
         for number in STOP_SIGNALS:
             signal.signal(number, self._on_signal)
         gc.freeze()  # A collection would write to, and so copy, every shared page.
-        gc.set_threshold(20_000)  # What a pass allocates is freed by then, and is never traversed.
+        # What a pass allocates is freed by then, and is never traversed. The older generations must not wait in
+        # proportion, or the cycles of hosts that were handed over would pile up for hours.
+        gc.set_threshold(20_000, 1, 1)
         try:
             while not self._stopping:
                 for each in self._children:

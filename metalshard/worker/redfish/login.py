@@ -44,6 +44,7 @@ class Login:
         self._token: _Token | None = None
         self._basic_until = 0.0
         self._opening: asyncio.Task[None] | None = None
+        self._closing = False
 
     async def send(
         self, method: str, path: str, body: object, headers: Mapping[str, str], fence: Fence | None, limit: int
@@ -81,6 +82,7 @@ class Login:
         return kind(message, retry_after=pause)
 
     async def close(self) -> None:
+        self._closing = True
         try:
             if self._opening:
                 await asyncio.wait([self._opening])
@@ -93,6 +95,8 @@ class Login:
 
     async def _renew(self) -> None:
         """Share one attempt among all who wait. It outlives a cancelled caller, who would else leak the token."""
+        if self._closing:  # As for a survey that is still reading when its host's password changes.
+            raise Passing(f"the login to BMC {self._bmc.name} has been closed")
         if self._opening is None:
             self._opening = asyncio.create_task(self._open())
             self._opening.add_done_callback(self._opened)

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from metalshard.worker.faults import Denied
+from metalshard.worker.faults import Denied, Passing
 from metalshard.worker.redfish.lockout import Lockout
 from tests.support import eventually
 
@@ -90,3 +90,15 @@ def test_proven_password_gets_a_few_spaced_tries_and_then_the_long_pause():
         pauses.append(lockout.pause(b"a", now))
         now += pauses[-1]
     assert pauses == [60, 60, 1800, 1800]
+
+
+async def test_a_request_during_the_logout_opens_no_new_login(fleet, reach, make_pool):
+    sim, pool = fleet.add(delay=0.3), make_pool()
+    machine = reach(sim, pool)
+    await machine.system()
+    logout = asyncio.create_task(pool.release(machine))
+    await eventually(lambda: not sim.sessions)
+    with pytest.raises(Passing, match="closed"):
+        await machine.system()
+    await logout
+    assert not sim.sessions

@@ -13,10 +13,11 @@ image:
 # Pods. Each runs one worker per CPU of its limit, and the hosts are spread over all workers.
 replicas: 2
 
+# For 10,000 hosts on two pods, with room for one of them to hold all. See Sizing in docs/performance.md.
 resources:
   requests:
     cpu: 250m
-    memory: 512Mi
+    memory: 768Mi
   limits:
     cpu: "2"
     memory: 2Gi

@@ -334,7 +334,7 @@ spec:
             memory: 2Gi
           requests:
             cpu: 250m
-            memory: 512Mi
+            memory: 768Mi
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -36,7 +36,8 @@ class Subscription:
         return self
 
     def made(self):
-        self.host.until(lambda: self.status["subscriptionID"] and not self.status.get("error"))
+        """Wait until the pass that made it has read it back, too: what changes before that is taken for ours."""
+        self.host.until(lambda: self.status["subscriptionID"] and not self.status.get("error")).polled()
         return self
 
     def fails(self, words):

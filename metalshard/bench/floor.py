@@ -20,6 +20,7 @@ import orjson
 import uvloop
 
 from metalshard.crds import names
+from metalshard.crds.kinds import API_VERSION
 from metalshard.kube import credentials
 
 Json = dict[str, Any]
@@ -145,7 +146,7 @@ def _now() -> str:
 
 
 def _reference(name: str, uid: str) -> Json:
-    return {"apiVersion": "metal3.io/v1alpha1", "kind": "BareMetalHost", "name": name, "uid": uid}
+    return {"apiVersion": API_VERSION, "kind": "BareMetalHost", "name": name, "uid": uid}
 
 
 def _registered(uid: str, secret: Json) -> Json:

@@ -8,7 +8,7 @@ import itertools
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Self
 
 import orjson
@@ -77,13 +77,29 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         self._running = False
 
-    def changed(self) -> list[tuple[str, str]]:
-        """Return the plural and name of each object that was written to."""
+    def copy(self, in_parallel: Callable[..., Iterable[float | None]]) -> Callable[[float, float], list[float]]:
+        """Put what was there at first in a new namespace. `in_parallel` is a `map`.
+
+        The function that is returned makes a span's writes there, and gives the seconds that each host waited.
+        """
         if not self._whole:
             raise LabError("the recording of the API writes has a gap. Run with --no-floor")
-        return [key for key, history in self._histories.items() if len(history) > 1]
+        changed = [key for key, history in self._histories.items() if len(history) > 1]
+        namespace = self._api.create(path("namespaces"), {"metadata": {"generateName": "floor-"}})["metadata"]["name"]
 
-    def replay(self, key: tuple[str, str], namespace: str, after: float, until: float) -> int:
+        def play(after: float, until: float) -> list[float]:
+            began = time.monotonic()
+
+            def one(key: tuple[str, str]) -> float | None:
+                sent = self._replay(key, namespace, after, until)
+                return time.monotonic() - began if sent and key[0] == "baremetalhosts" else None
+
+            return list(filter(None, in_parallel(one, changed)))
+
+        play(-1, 0)
+        return play
+
+    def _replay(self, key: tuple[str, str], namespace: str, after: float, until: float) -> int:
         """Make an object's writes of this span again, and count them. What was there at first has the time 0."""
         (plural, name), sent = key, 0
         for old, new in itertools.pairwise([Version(0, b"null"), *self._histories[key]]):

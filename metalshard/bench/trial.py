@@ -108,33 +108,20 @@ class Trial:
         self.meters.settled_writes(self._patience)
         own = self.lab.writes.copy()
         recording = Recording(self.lab.api, self.lab.namespace) if self.replays else None
-        with recording or contextlib.nullcontext(), self._metering(settle, lambda: time.sleep(linger)):
+        with recording or contextlib.nullcontext(), self._metering(settle, lambda: time.sleep(linger)) as results:
             yield
             followed = time.monotonic()
+        self.result = results.pop()
         if recording:
-            result = self.result
-            self.result, self.replayed = result, self._replay(recording, followed, self.lab.writes - own)
+            self.replayed = self._replay(recording, followed, self.lab.writes - own)
 
     def _replay(self, recording: Recording, followed: float, users_writes: Counter[str]) -> Result:
         """Time the writes that were made until the last status `followed`. The rest is background work here too."""
-        namespace = self.lab.api.create(path("namespaces"), {"metadata": {"generateName": "floor-"}})["metadata"][
-            "name"
-        ]
-
-        def play(after: float, until: float) -> list[float]:
-            began = time.monotonic()
-
-            def one(key: tuple[str, str]) -> float | None:
-                sent = recording.replay(key, namespace, after, until)
-                return time.monotonic() - began if sent and key[0] == "baremetalhosts" else None
-
-            return list(filter(None, gevent.pool.Pool(WRITERS).map(one, recording.changed())))
-
-        play(-1, 0)
-        with self._metering(settle=False, background=lambda: play(followed, math.inf)):
+        play = recording.copy(gevent.pool.Pool(WRITERS).map)
+        with self._metering(settle=False, background=lambda: play(followed, math.inf)) as results:
             self._samples += play(0, followed)
             self.lab.writes += users_writes  # They are timed and not counted, as for the operator.
-        found, part = self.result, "control plane"  # The other parts only idle meanwhile.
+        found, part = results.pop(), "control plane"  # The other parts only idle meanwhile.
         used = {"cpu_seconds": {part: found.cpu_seconds[part]}, "pss_mib": {part: found.pss_mib.get(part, 0)}}
         return replace(found, bmc_requests=0, bmc_connections=0, **used)
 
@@ -144,13 +131,15 @@ class Trial:
         )
 
     @contextlib.contextmanager
-    def _metering(self, settle: bool, background: Callable[[], object]) -> Iterator[None]:
+    def _metering(self, settle: bool, background: Callable[[], object]) -> Iterator[list[Result]]:
+        """Yield a list, which holds the result once the block has ended."""
+        results: list[Result] = []
         meters, lab = self.meters, self.lab
         writes, own, bmcs, cpu = meters.writes(), lab.writes.copy(), lab.fleet.counters(), meters.cpu()
         self._samples.clear()
         self._failures.clear()
         started = time.monotonic()
-        yield
+        yield results
         seconds = time.monotonic() - started
         background()
         written = meters.settled_writes(self._patience) if settle else meters.writes()
@@ -158,7 +147,7 @@ class Trial:
         lab.check()
         written = None if written is None or writes is None else written - writes - (lab.writes - own)
         leases = None if written is None else written.pop(LEASES, 0)
-        self.result = Result(
+        result = Result(
             seconds=round(seconds, 3),
             measured_seconds=round(measured, 3),
             latency=Latency.of(self._samples) if self._samples else None,
@@ -170,6 +159,7 @@ class Trial:
             bmc_requests=asked.requests - bmcs.requests,
             bmc_connections=asked.connections - bmcs.connections,
         )
+        results.append(result)
 
     def note(self, **figures: float) -> None:
         """Add to the latest result."""

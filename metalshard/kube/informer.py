@@ -9,7 +9,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Generic
 
@@ -17,9 +17,8 @@ import msgspec
 import structlog
 
 from metalshard.crds.meta import Key, ObjectMeta
-from metalshard.crds.names import BUCKET_LABEL
 from metalshard.kube.client import Client, Unreadable
-from metalshard.kube.errors import ApiError, Expired, Malformed
+from metalshard.kube.errors import ApiError, Expired
 from metalshard.kube.resources import Resource, T
 
 log = structlog.get_logger()
@@ -37,13 +36,13 @@ def without_annotations(item: T) -> T:
     return msgspec.structs.replace(item, metadata=msgspec.structs.replace(item.metadata, annotations={}))
 
 
-def _version(metadata: ObjectMeta) -> int:
+def version_of(metadata: ObjectMeta) -> int:
     # Versions of one resource are ordered integers: promised since Kubernetes 1.35, and true of etcd before.
     return int(metadata.resource_version)
 
 
 @dataclass(slots=True)
-class _Stream:
+class Stream:
     namespace: str | None
     cursor: int = 0
     """Everything up to this version has been seen. 0 until the first list."""
@@ -91,7 +90,7 @@ class Informer(Generic[T]):
         self._lazy = lazy
         self._gentle = gentle
         scopes: Sequence[str | None] = namespaces or [None]
-        self._streams = {namespace: _Stream(namespace) for namespace in scopes}
+        self._streams = {namespace: Stream(namespace) for namespace in scopes}
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -101,19 +100,19 @@ class Informer(Generic[T]):
     def store(self, item: T) -> None:
         """Cache the response to a write or a live read, unless the watch is already past it."""
         stream = self._stream_of(item.metadata)
-        if stream and _version(item.metadata) > stream.cursor:
+        if stream and version_of(item.metadata) > stream.cursor:
             self._store(stream, item)
 
-    def _stream_of(self, metadata: ObjectMeta) -> _Stream | None:
+    def _stream_of(self, metadata: ObjectMeta) -> Stream | None:
         return self._streams.get(None) or self._streams.get(metadata.namespace)
 
-    def _store(self, stream: _Stream, item: T) -> None:
+    def _store(self, stream: Stream, item: T) -> None:
         if self._is_news(stream, item.metadata):
             if stream.stored is not None:
                 stream.stored.add(item.metadata.key)
             self._put(item)
 
-    async def _follow(self, stream: _Stream) -> None:
+    async def _follow(self, stream: Stream) -> None:
         delay = FIRST_RETRY_SECONDS
         while True:
             began = math.inf
@@ -145,7 +144,7 @@ class Informer(Generic[T]):
         if all(stream.shut_out or self._is_listed(stream) for stream in self._streams.values()):
             self.synced.set()
 
-    async def _watch(self, stream: _Stream) -> None:
+    async def _watch(self, stream: Stream) -> None:
         since = stream.cursor
         events = self._client.watch(self._resource, stream.namespace, str(since), self._labels(), fields=self._fields)
         async with aclosing(events):
@@ -160,7 +159,7 @@ class Informer(Generic[T]):
                     self._put(item)
                 stream.cursor = version
 
-    async def _list(self, stream: _Stream, selector: str, *, whole: bool) -> int:
+    async def _list(self, stream: Stream, selector: str, *, whole: bool) -> int:
         """Take in a snapshot once all of it has arrived. If it is `whole`, what it lacks is gone."""
         found: dict[Key, T | Unreadable] = {}
         stored = stream.stored = set()
@@ -180,11 +179,11 @@ class Informer(Generic[T]):
                 if stream.namespace in (None, key.namespace) and key not in found and key not in newer:
                     self._forget(key)
         for key, item in found.items():
-            if key not in newer and _version(item.metadata) != self._cached_version(key):
+            if key not in newer and version_of(item.metadata) != self._cached_version(key):
                 self._replace(item)
         return version
 
-    async def _catch_up(self, stream: _Stream) -> None:
+    async def _catch_up(self, stream: Stream) -> None:
         if not stream.cursor and self._lazy and not self.synced.is_set():
             stream.cursor = await self._client.version(self._resource, stream.namespace)
         elif not stream.cursor:
@@ -193,15 +192,15 @@ class Informer(Generic[T]):
     def _labels(self) -> str:
         return self._selector
 
-    def _is_listed(self, stream: _Stream) -> bool:
+    def _is_listed(self, stream: Stream) -> bool:
         return stream.cursor > 0
 
-    def _is_news(self, stream: _Stream, metadata: ObjectMeta) -> bool:
-        return _version(metadata) > self._cached_version(metadata.key)
+    def _is_news(self, stream: Stream, metadata: ObjectMeta) -> bool:
+        return version_of(metadata) > self._cached_version(metadata.key)
 
     def _cached_version(self, key: Key) -> int:
         cached = self.items.get(key) or self.malformed.get(key)
-        return _version(cached.metadata) if cached else 0
+        return version_of(cached.metadata) if cached else 0
 
     def _slim(self, item: T | Unreadable) -> T | Unreadable | None:
         return item if self._keep is None or isinstance(item, Unreadable) else self._keep(item)
@@ -227,96 +226,3 @@ class Informer(Generic[T]):
         old = self.items.pop(key, None)
         if self.malformed.pop(key, None) or old:
             self._on_change(key, old, None)
-
-
-class BucketInformer(Informer[T]):
-    """The objects that are labelled with one of our buckets, by one watch however many buckets there are."""
-
-    _buckets: frozenset[str] = frozenset()
-    _following: tuple[asyncio.Task[None], ...] = ()
-    _reassigned: asyncio.Event | None = None
-
-    async def run(self) -> None:
-        while True:
-            self._reassigned = asyncio.Event()
-            async with asyncio.TaskGroup() as tasks:
-                streams = self._streams.values() if self._buckets else ()
-                self._following = tuple(tasks.create_task(self._follow(stream)) for stream in streams)
-                await self._reassigned.wait()
-
-    def set_buckets(self, buckets: frozenset[int]) -> None:
-        """Forget what is in other buckets. `run` lists these, and sets `synced` once all that is in them is cached."""
-        wanted = frozenset(map(str, buckets))
-        lost, gained = self._buckets - wanted, wanted - self._buckets
-        self._buckets = wanted
-        if lost or gained:
-            for task in self._following:
-                task.cancel()
-            if self._reassigned:
-                self._reassigned.set()
-        if lost:
-            self._drop(lost)
-        if gained:
-            self.synced.clear()
-        else:
-            self._note_progress()
-
-    def is_behind(self, metadata: ObjectMeta) -> bool:
-        """Say whether a list is under way for objects of this namespace. The watch of all buckets waits for it."""
-        return self._listing_stream(metadata) is not None
-
-    def awaits(self, metadata: ObjectMeta) -> bool:
-        """Say whether objects with this namespace and bucket have yet to be listed."""
-        stream = self._listing_stream(metadata)
-        return stream is not None and metadata.labels[BUCKET_LABEL] not in stream.listed_at
-
-    async def read_ahead(self, like: ObjectMeta) -> None:
-        """Bring the object with this name and bucket up to date, without waiting for the list that it is part of."""
-        item = None
-        with suppress(Malformed):
-            item = await self._client.get(self._resource, like.key)
-        if stream := self._listing_stream(like):
-            if item:
-                self._store(stream, item)
-            else:
-                self._forget(like.key)
-        elif item:
-            self.store(item)
-
-    def _listing_stream(self, metadata: ObjectMeta) -> _Stream | None:
-        if self.synced.is_set() or metadata.labels.get(BUCKET_LABEL) not in self._buckets:
-            return None
-        stream = self._stream_of(metadata)
-        return None if stream is None or stream.shut_out or self._is_listed(stream) else stream
-
-    def _drop(self, lost: frozenset[str]) -> None:
-        for stream in self._streams.values():
-            stream.listed_at = {bucket: at for bucket, at in stream.listed_at.items() if bucket not in lost}
-            if not stream.listed_at:
-                stream.cursor = 0
-        cached: list[T | Unreadable] = [*self.items.values(), *self.malformed.values()]
-        for item in cached:
-            if item.metadata.labels.get(BUCKET_LABEL) not in self._buckets:
-                self._forget(item.metadata.key)
-
-    async def _catch_up(self, stream: _Stream) -> None:
-        if not stream.cursor:
-            await super()._catch_up(stream)
-            stream.listed_at = dict.fromkeys(self._buckets, stream.cursor)
-        elif gained := self._buckets.difference(stream.listed_at):
-            # A wider watch does not send what newly matches. List that, and resume the rest where it stopped.
-            version = await self._list(stream, self._labels(gained), whole=False)
-            stream.listed_at.update(dict.fromkeys(gained, version))
-
-    def _labels(self, buckets: frozenset[str] = frozenset()) -> str:
-        ours = f"{BUCKET_LABEL} in ({','.join(sorted(buckets or self._buckets))})"
-        return f"{ours},{self._selector}" if self._selector else ours
-
-    def _is_listed(self, stream: _Stream) -> bool:
-        return stream.listed_at.keys() == self._buckets
-
-    def _is_news(self, stream: _Stream, metadata: ObjectMeta) -> bool:
-        bucket = metadata.labels.get(BUCKET_LABEL, "")
-        # An object that we relabel stays, with its new label, until the watch reports it gone.
-        ours = bucket in self._buckets or self._cached_version(metadata.key) > 0
-        return ours and _version(metadata) > stream.listed_at.get(bucket, 0) and super()._is_news(stream, metadata)

@@ -5,6 +5,7 @@ Their lists are longer than the hosts' own, so a host that has work to do does n
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from metalshard.crds import names
@@ -13,8 +14,8 @@ from metalshard.crds.host import BareMetalHost
 from metalshard.crds.kinds import API_VERSION
 from metalshard.crds.meta import Key, Object, ObjectMeta, OwnerReference
 from metalshard.kube import resources
+from metalshard.kube.bucket_informer import BucketInformer
 from metalshard.kube.client import Client
-from metalshard.kube.informer import BucketInformer
 from metalshard.kube.resources import Resource
 from metalshard.worker.lifecycle.firmware.verdicts import asks, summarise
 
@@ -30,8 +31,8 @@ KINDS: tuple[Resource[Any], ...] = (
 
 class Companions:
     def __init__(self, client: Client, namespaces: Sequence[str], wake: Callable[[Key], None]) -> None:
-        def changed(key: Key, old: Object | None, new: Object | None) -> None:
-            if (item := new or old) and self.informers[_kind_of(item)].awaits(item.metadata):
+        def changed(model: type, key: Key, old: Object | None, new: Object | None) -> None:
+            if (item := new or old) and self.informers[model].awaits(item.metadata):
                 return
             # Filling an object in is no reason to look at the machine again.
             if not (_asks_nothing(new) and (old is None or _same_spec(old, new))):
@@ -44,7 +45,7 @@ class Companions:
                 client,
                 kind,
                 namespaces,
-                changed,
+                partial(changed, kind.model),
                 keep=summarise if kind.model is HostFirmwareSettings else None,
                 gentle=True,
             )
@@ -92,10 +93,6 @@ def metadata_for(host: BareMetalHost, *, controller: bool, finalizers: tuple[str
         owner_references=(owner,),
         finalizers=finalizers,
     )
-
-
-def _kind_of(item: Object) -> type:
-    return HostFirmwareSettings if isinstance(item, HostFirmwareSettings) else type(item)
 
 
 def _asks_nothing(item: Object | None) -> bool:

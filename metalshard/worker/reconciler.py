@@ -7,9 +7,9 @@ from typing import Any
 from metalshard.crds import names
 from metalshard.crds.host import BareMetalHost
 from metalshard.crds.meta import Key
+from metalshard.kube.bucket_informer import BucketInformer
 from metalshard.kube.client import Client, Unreadable
 from metalshard.kube.errors import ApiError
-from metalshard.kube.informer import BucketInformer
 from metalshard.kube.report import Report
 from metalshard.kube.resources import HOSTS
 from metalshard.settings.operator import Settings

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from metalshard.crds.meta import Key
 from metalshard.crds.subscription import BMCEventSubscription
+from metalshard.kube.bucket_informer import BucketInformer
 from metalshard.kube.client import Client
-from metalshard.kube.informer import BucketInformer
 from metalshard.kube.resources import SUBSCRIPTIONS
 
 

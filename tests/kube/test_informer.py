@@ -5,9 +5,10 @@ import pytest
 from metalshard.crds.meta import Key, Object, ObjectMeta
 from metalshard.crds.names import BUCKET_LABEL
 from metalshard.kube import informer as informers
+from metalshard.kube.bucket_informer import BucketInformer
 from metalshard.kube.client import Event
 from metalshard.kube.errors import Expired, Forbidden, Unavailable
-from metalshard.kube.informer import BucketInformer, Informer, without_annotations
+from metalshard.kube.informer import Informer, without_annotations
 from metalshard.kube.objects import ConfigMap
 from metalshard.kube.resources import CONFIG_MAPS, SECRET_METADATA, SECRETS
 from tests.support import eventually

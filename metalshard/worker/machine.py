@@ -94,3 +94,5 @@ class SecureBoot:
     supported: bool
     enabled: bool = False
     """What the next start will do."""
+    queues: bool = False
+    """A change becomes a job for the next start, which can be neither seen nor taken back."""

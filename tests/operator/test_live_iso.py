@@ -58,13 +58,26 @@ def test_secure_boot_is_on_for_the_deployment_alone(site):
     assert not host.edit(image=None).reaches("available").machine.secure_boot
 
 
-@pytest.mark.parametrize(("mode", "secure"), [("UEFISecureBoot", True), ("UEFI", False)])
-def test_an_idrac_changes_secure_boot_between_isos_only_for_a_new_mode(site, mode, secure):
+def secure_idrac(site):
     machine = site.fleet.add(bios_jobs=True)
     machine.edit(machine.model.system)["Manufacturer"] = "Dell Inc."
-    host = site.provisioned(machine, bootMode="UEFISecureBoot")
-    host.edit(image=OTHER, bootMode=mode).until(lambda: host.status["provisioning"]["image"] == OTHER)
+    return site.provisioned(machine, bootMode="UEFISecureBoot")
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.parametrize(("mode", "secure"), [("UEFISecureBoot", True), ("UEFI", False)])
+def test_an_idrac_changes_secure_boot_between_isos_only_for_a_new_mode(site, mode, secure, at_once):
+    host = secure_idrac(site)
+    if not at_once:
+        assert host.edit(image=None, online=False).reaches("available").machine.bios_job is None
+    host.edit(image=OTHER, bootMode=mode, online=True).until(lambda: host.status["provisioning"]["image"] == OTHER)
     assert [boot.secure_boot for boot in host.machine.boots] == [True, secure]
+
+
+def test_secure_boot_that_was_left_on_goes_with_the_host(site):
+    host = secure_idrac(site).edit(image=None, online=False).reaches("available")
+    site.press(host.delete().gone().machine, True)
+    host.until(lambda: [boot.secure_boot for boot in host.machine.boots] == [True, False])
 
 
 def test_a_bmc_without_http_boot_is_found_out_before_the_power_is_cut(site):

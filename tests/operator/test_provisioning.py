@@ -41,6 +41,15 @@ def test_one_boot_inspects_cleans_and_writes_and_nothing_secret_is_shown(site):
         assert secret not in shown
 
 
+def test_an_idrac_boots_the_agent_without_secure_boot_and_each_image_with_it(site):
+    server = site.server()
+    server.machine.quirks.bios_jobs = True
+    server.machine.edit(server.machine.model.system)["Manufacturer"] = "Dell Inc."
+    host, other = site.deploy(server, bootMode="UEFISecureBoot").reaches("provisioned"), site.web.image("next.img")
+    host.edit(image=other).until(lambda: host.status["provisioning"]["image"]["url"] == other["url"])
+    assert [(boot.medium, boot.secure_boot) for boot in server.machine.boots] == [("cd", False), ("disk", True)] * 2
+
+
 def test_deprovisioning_cleans_and_the_same_agent_writes_the_next_image(site):
     server = site.server()
     host = site.deploy(server).reaches("provisioned")

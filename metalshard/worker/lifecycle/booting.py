@@ -6,15 +6,7 @@ from metalshard.crds.address import BootMethod, parse_address
 from metalshard.crds.deployment import BootMode
 from metalshard.worker.faults import Unsupported
 from metalshard.worker.lifecycle import power
-from metalshard.worker.lifecycle.operations import (
-    EjectMedia,
-    InsertMedia,
-    ReadSecureBoot,
-    ReadSlots,
-    ReadSystem,
-    SetBoot,
-    SetSecureBoot,
-)
+from metalshard.worker.lifecycle.operations import EjectMedia, InsertMedia, ReadSlots, ReadSystem, SetBoot
 from metalshard.worker.lifecycle.record import Record
 from metalshard.worker.lifecycle.steps import Act, Step
 from metalshard.worker.lifecycle.view import View
@@ -86,22 +78,6 @@ def eject_iso(view: View, url: str = "") -> Step | None:
 def withdraw_iso(view: View, url: str = "") -> Step | None:
     """Eject the ISO, and end the boot override."""
     return eject_iso(view, url) or view.once(SetBoot(Boot(BootTarget.NONE)))
-
-
-def check_secure_boot(view: View) -> None:
-    if _wants_secure_boot(view) and not view.read(ReadSecureBoot()).supported:
-        raise Unsupported("The BMC cannot turn Secure Boot on. Choose another spec.bootMode")
-
-
-def set_secure_boot(view: View, *, enabled: bool) -> Step | None:
-    """Turn Secure Boot on for a deployment that asks for it, or off after one. Other boot modes leave it alone."""
-    if not _wants_secure_boot(view) or view.did(SetSecureBoot(enabled)):
-        return None
-    return None if view.read(ReadSecureBoot()).enabled == enabled else view.act(SetSecureBoot(enabled))
-
-
-def _wants_secure_boot(view: View) -> bool:
-    return view.status.provisioning.boot_mode is BootMode.UEFI_SECURE_BOOT
 
 
 def _boots_by_http(view: View) -> bool:

@@ -4,7 +4,7 @@ from metalshard.crds import names
 from metalshard.crds.grant import Verdict
 from metalshard.crds.hardware import HardwareData
 from metalshard.crds.status import State
-from metalshard.worker.lifecycle import agent, annotations, deployment, firmware, power
+from metalshard.worker.lifecycle import agent, annotations, deployment, firmware, power, secureboot
 from metalshard.worker.lifecycle.operations import IsCrdBeingDeleted, ReleaseHardwareData
 from metalshard.worker.lifecycle.states import DEPLOYED, UNREGISTERED
 from metalshard.worker.lifecycle.status import enter
@@ -30,7 +30,7 @@ def steer(view: View) -> Step | None:
 
 def powering_off(view: View) -> Step:
     off = None if view.spec.disable_power_off else power.switch_off(view, hard=True)
-    return off or agent.dismiss(view) or firmware.dismiss(view) or enter(view, State.DELETING)
+    return off or agent.dismiss(view) or firmware.dismiss(view) or secureboot.drop(view) or enter(view, State.DELETING)
 
 
 def release(view: View) -> Step:

@@ -9,7 +9,7 @@ from metalshard.crds.deployment import BootMode, CustomDeploy, DiskFormat, Image
 from metalshard.crds.grant import Permit
 from metalshard.crds.status import ErrorType, HostStatus, State
 from metalshard.worker.faults import Denied, Standing, Unsupported
-from metalshard.worker.lifecycle import agent, booting, dataimage, permits, power
+from metalshard.worker.lifecycle import agent, booting, dataimage, permits, power, secureboot
 from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.errors import LONGEST_MESSAGE, failure_event
 from metalshard.worker.lifecycle.record import Deployment, Failures
@@ -140,7 +140,7 @@ def _check(view: View) -> Step | None:
     if step := agent.request_image(view):
         return step
     check_request(view)
-    booting.check_secure_boot(view)
+    secureboot.check(view)
     if live:
         booting.check_iso_boot(view)
     return agent.check_boot(view) if view.cleans or not live else None
@@ -157,7 +157,7 @@ def _deploy(view: View, under_way: Deployment) -> Step | None:
 
     def prepare(view: View) -> Step | None:
         aim = booting.aim_at_iso(view, url, persistent=True) if url else agent.aim_at_disk(view)
-        return aim or booting.set_secure_boot(view, enabled=True)
+        return aim or secureboot.begin(view)
 
     if under_way.started:
         return power.switch_on(view, prepare)
@@ -185,21 +185,10 @@ def _tear_down(view: View) -> Step | None:
         (None if stays_on else power.switch_off(view, hard=True))
         or booting.withdraw_iso(view, image.url if image else "")
         or dataimage.dismiss(view)
-        or (None if _next_boot_is_secure(view) else booting.set_secure_boot(view, enabled=False))
+        or secureboot.end(view, wanted_again=requested(view) and view.spec.boot_mode is BootMode.UEFI_SECURE_BOOT)
     )
     done = replace(view.record, torn_down=True, clean=False, agent=None)
     return step or (booting.restart_surely(view, done) if stays_on and view.status.powered_on else Remember(done))
-
-
-def _next_boot_is_secure(view: View) -> bool:
-    """Then Secure Boot stays on: iDRAC would hold its end for that very boot, unseen by a worker that takes over.
-
-    An agent that boots in between needs it off, and that boot applies the change.
-    """
-    spec = view.spec
-    if view.deleted or view.cleans or spec.boot_mode is not BootMode.UEFI_SECURE_BOOT:
-        return False
-    return bool(_live_iso(spec.image, spec.custom_deploy)) and not agent.needs_preparing(view)
 
 
 def _clean(view: View) -> Step | None:

@@ -92,6 +92,8 @@ class Record(Asking, frozen=True, kw_only=True):
     deployment: Deployment | None = None
     torn_down: bool = False
     """Deprovisioning has stopped what was deployed."""
+    secure_boot_left: bool = False
+    """Secure Boot is still on from the last deployment, until something is to boot without it."""
     failures: Failures | None = None
     agent: AgentRecord | None = None
     setback: Setback | None = None

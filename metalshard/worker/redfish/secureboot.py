@@ -10,12 +10,12 @@ _ENABLE = "SecureBootEnable"
 
 
 async def read_secure_boot(client: Client, system: Doc, staged: Staged) -> SecureBoot:
-    return _state(await _resource(client, system), staged)
+    return _state(client, await _resource(client, system), staged)
 
 
 async def set_secure_boot(client: Client, system: Doc, staged: Staged, enabled: bool) -> None:
     resource = await _resource(client, system)
-    state = _state(resource, staged)
+    state = _state(client, resource, staged)
     if state.enabled == enabled:
         return
     if not state.supported:
@@ -31,6 +31,6 @@ async def _resource(client: Client, system: Doc) -> Doc:
     return resource if settings.flag(_ENABLE) is None else settings
 
 
-def _state(resource: Doc, staged: Staged) -> SecureBoot:
+def _state(client: Client, resource: Doc, staged: Staged) -> SecureBoot:
     enabled = staged.over(_ENABLE, resource.flag(_ENABLE))
-    return SecureBoot(supported=enabled is not None, enabled=bool(enabled))
+    return SecureBoot(supported=enabled is not None, enabled=bool(enabled), queues=client.bmc.vendor == "dell")

@@ -12,7 +12,7 @@ from metalshard.crds.deployment import BootMode
 from metalshard.crds.status import State
 from metalshard.worker.agent.values import AgentRecord, Contact, Endpoint, Outcome, Source
 from metalshard.worker.faults import Fault, Passing, Standing, Unsupported
-from metalshard.worker.lifecycle import annotations, booting, power
+from metalshard.worker.lifecycle import annotations, booting, power, secureboot
 from metalshard.worker.lifecycle.agent import preprovisioning
 from metalshard.worker.lifecycle.agent.operations import Derive, Derived, ReadOutcomes
 from metalshard.worker.lifecycle.digests import digest
@@ -134,6 +134,9 @@ def _new_boot(view: View) -> Step:
 
 
 def _await_call(view: View, record: AgentRecord) -> Step:
+    def prepare(view: View) -> Step | None:
+        return aim(view) or secureboot.drop(view)
+
     def aim(view: View) -> Step | None:
         if record.network:
             return booting.aim(view, BootTarget.NETWORK)
@@ -157,10 +160,10 @@ def _await_call(view: View, record: AgentRecord) -> Step:
             )
         return _forget(view)
     if not record.started:
-        return booting.boot_anew(view, aim, replace(view.record, agent=replace(record, started=True)), surely=True)
+        return booting.boot_anew(view, prepare, replace(view.record, agent=replace(record, started=True)), surely=True)
     # The gateway's annotation wakes the host.
     pause = min((record.expires - view.now).total_seconds() + 0.1, view.settings.lifecycle.poll_seconds)
-    return power.switch_on(view, aim) or Wait("the agent to call", pause)
+    return power.switch_on(view, prepare) or Wait("the agent to call", pause)
 
 
 def _reach(view: View, record: AgentRecord) -> Agent:

@@ -1,0 +1,47 @@
+"""Secure Boot is on for a deployment that asks for it. It is turned off only where one of ours has had it on."""
+
+from msgspec.structs import replace
+
+from metalshard.crds.deployment import BootMode
+from metalshard.worker.faults import Unsupported
+from metalshard.worker.lifecycle.operations import ReadSecureBoot, SetSecureBoot
+from metalshard.worker.lifecycle.steps import Step
+from metalshard.worker.lifecycle.view import View
+
+
+def check(view: View) -> None:
+    if _deployed_with(view) and not view.read(ReadSecureBoot()).supported:
+        raise Unsupported("The BMC cannot turn Secure Boot on. Choose another spec.bootMode")
+
+
+def begin(view: View) -> Step | None:
+    """Comes just before a deployment starts."""
+    if not _deployed_with(view):
+        return drop(view)
+    return view.remember(secure_boot_left=False) or _switch(view, enabled=True)
+
+
+def end(view: View, *, wanted_again: bool) -> Step | None:
+    """Turn it off, unless the change might be held for a start that needs it on. Then that is left to `drop`."""
+    if not _deployed_with(view):
+        return None
+    state = view.read(ReadSecureBoot())
+    if state.enabled and not view.deleted and (wanted_again or state.queues):
+        return view.remember(secure_boot_left=True)
+    return _switch(view, enabled=False)
+
+
+def drop(view: View) -> Step | None:
+    """Turn off what `end` left on. It is sent at most once, since a BMC with a queued job refuses a second."""
+    if not view.record.secure_boot_left:
+        return None
+    return view.act(SetSecureBoot(False), intent=replace(view.record, secure_boot_left=False))
+
+
+def _switch(view: View, *, enabled: bool) -> Step | None:
+    done = view.did(SetSecureBoot(enabled)) or view.read(ReadSecureBoot()).enabled == enabled
+    return None if done else view.act(SetSecureBoot(enabled))
+
+
+def _deployed_with(view: View) -> bool:
+    return view.status.provisioning.boot_mode is BootMode.UEFI_SECURE_BOOT

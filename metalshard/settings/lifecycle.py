@@ -19,6 +19,6 @@ class LifecycleSettings(Struct, frozen=True, kw_only=True):
         float, Meta(ge=0, description="Time for which a passing fault is retried before it shows on the host.")
     ] = 25.0
     retry_seconds: Annotated[
-        float, Meta(gt=0, description="First pause after a failed deployment or deletion step. It then doubles.")
+        float, Meta(gt=0, description="First pause after a failed deployment or deletion step. It then grows.")
     ] = 3.0
     provisioning_attempts: Annotated[int, Meta(ge=1, description="Tries at one image before a host stops.")] = 5

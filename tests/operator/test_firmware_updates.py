@@ -95,14 +95,17 @@ def test_a_failed_flash_is_not_sent_again_until_its_url_changes(site):
     host.reaches("available")
 
 
-def test_a_flash_whose_answer_is_lost_is_not_sent_again(site):
-    host = site.available(site.fleet.add(flash_seconds=1))
+def test_a_flash_whose_answer_is_lost_is_neither_sent_again_nor_cut_short_by_a_boot(site):
+    host = site.available(site.fleet.add(holds_flashes=True))
 
     def cut(request):
         return serve(request) and Raw() if request.path.endswith("SimpleUpdate") else None
 
     host.machine.interceptors.append(cut)
     ask_updates(host, {"bios": "bios-2.0"})
+    host.until(lambda: host.machine.boots or sum("/Tasks/" in each.path for each in host.machine.requests) > 5)
+    assert not host.machine.boots
+    host.machine.quirks.holds_flashes = False
     judged(host, COMPONENTS, changed=False)
     assert len(flashes(host.machine)) == 1
 

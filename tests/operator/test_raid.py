@@ -81,6 +81,13 @@ def test_a_layout_that_does_not_fit_changes_nothing(site):
     assert not machine.writes
 
 
+def test_a_list_that_may_hide_a_volume_changes_nothing(site):
+    machine, path = fitted(site)
+    machine.edit(path)["Members"] = []
+    host = site.add(machine, raid=raid(MIRROR)).fails("preparation error", "fewer members")
+    assert not host.machine.writes
+
+
 def test_a_bmc_without_raid_says_so(site):
     host = site.add(raid=raid(MIRROR)).fails("preparation error", "no RAID controller")
     assert not host.machine.writes

@@ -54,7 +54,10 @@ async def _(query: op.ReadTask, context: Context) -> Task:
     tasks, uid = context.services.shared(_unrecorded_tasks), context.host.metadata.uid
     if tasks.get(uid) == query.path:
         del tasks[uid]
-    return await updates.read_task(await context.machine(), query.path or tasks.get(uid, ""))
+    task = await updates.read_task(await context.machine(), query.path or tasks.get(uid, ""))
+    if not query.path and uid in tasks:
+        tasks[uid] = task.path  # A job may have taken over.
+    return task
 
 
 @perform.register

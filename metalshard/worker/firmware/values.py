@@ -55,6 +55,8 @@ class Route:
 
 class Progress(Enum):
     RUNNING = "running"
+    QUEUED = "queued"
+    """It has not begun, and does not say whether it waits for its turn or for a boot."""
     ENDED = "ended"
     """The BMC has done its part. The image may still need a boot."""
     FAILED = "failed"

@@ -9,6 +9,7 @@ from metalshard.worker.redfish import dell
 from metalshard.worker.redfish.client import Client
 from metalshard.worker.redfish.documents import MAX_URL, Doc
 from metalshard.worker.redfish.metrics import vendor_of
+from metalshard.worker.redfish.replies import Reply
 from metalshard.worker.redfish.staged import Staged
 
 _TARGET = "BootSourceOverrideTarget"
@@ -182,16 +183,20 @@ class BootOverride:
         refusals = []
         for request in requests:
             try:
-                await self._send(system, settings, request, wanted)
+                reply = await self._send(system, settings, request, wanted)
             except Denied:
                 raise
             except Standing as refusal:
                 refusals.append(refusal)
-            else:
+                continue
+            if not (reply and reply.partial) or request is requests[-1]:
+                return request
+            system, settings, shown = await self._read_back(system)
+            if shown.target is wanted.target and shown.persistent >= (request.enabled == "Continuous"):
                 return request
         raise refusals[0]
 
-    async def _send(self, system: Doc, settings: Doc, request: _Request, wanted: Boot) -> None:
+    async def _send(self, system: Doc, settings: Doc, request: _Request, wanted: Boot) -> Reply | None:
         from sushy import BootSource
         from sushy.resources.system.system import System
 
@@ -218,6 +223,7 @@ class BootOverride:
         _, reply = await run_sushy(self._client, call, Doc(view, system.path, system.etag), settings)
         if request.mode and reply:
             self._staged.note(_MODE, _UEFI[request.mode], reply, self._client.bmc.vendor)
+        return reply
 
     def _not_taken(self, wanted: Boot) -> Exception:
         return self._client.passing(

@@ -13,7 +13,7 @@ import orjson
 from metalshard.worker.faults import Fault, Passing, Standing
 from metalshard.worker.machine import Access
 from metalshard.worker.redfish.bmc import Bmc
-from metalshard.worker.redfish.documents import Doc, canonical
+from metalshard.worker.redfish.documents import Doc, canonical, printable
 from metalshard.worker.redfish.login import ROOT, Login
 from metalshard.worker.redfish.metrics import FAULTS
 from metalshard.worker.redfish.replies import Decode, Reply
@@ -181,6 +181,13 @@ class Client:
             visited.add(following)
             page = await self.find(following)
         raise self.excessive(f"{MAX_PAGES} pages in one collection")
+
+    async def all_members(self, page: Doc) -> list[Doc]:
+        """As `members`, for a caller that would be misled by a short list. Paging may skip an entry."""
+        members = await self.members(page)
+        if len(members) < page.number("Members@odata.count"):
+            raise self.passing(f"lists fewer members of {printable(page.path)} than it counts")
+        return members
 
     async def learn_expansion(self) -> None:
         """Find out whether `collection` can expand. It costs a request, so it pays only before reading many."""

@@ -11,7 +11,7 @@ from metalshard.worker.redfish.login import ROOT
 async def read_subscriptions(client: Client) -> list[Doc]:
     """A collection that cannot be read is a fault: taken for empty, it would get duplicates."""
     with client.operation():
-        members = await client.members(await client.get(await _collection(client)))
+        members = await client.all_members(await client.get(await _collection(client)))
         return await client.find_all([member.path for member in members])
 
 

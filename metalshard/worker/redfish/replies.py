@@ -13,6 +13,7 @@ from metalshard.worker.redfish.documents import MAX_URL, Doc, printable
 Decode = Callable[[str], object]
 
 _MESSAGE_ID = re.compile(r"[A-Za-z]\w{0,40}(\.\w{1,60}){1,5}", re.ASCII)
+_ABOUT_A_PROPERTY = re.compile(rb'"MessageId"\s*:\s*"[\w.]{1,80}\.Property')
 _URL = re.compile(r"\b[a-z]{2,8}://[^\s'\"]+", re.IGNORECASE)
 _SECRET_KEY = re.compile(r"password|passwd|token|secret|authorization|httpheaders", re.IGNORECASE)
 _BUSY = (
@@ -39,6 +40,11 @@ class Reply:
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300
+
+    @property
+    def partial(self) -> bool:
+        """Whether some properties may have been turned down: a PATCH succeeds if any one is taken."""
+        return self.status == 200 and _ABOUT_A_PROPERTY.search(self.body) is not None
 
     @property
     def request(self) -> str:
@@ -93,7 +99,7 @@ class Reply:
 
     def remedy(self) -> tuple[type[Fault], str]:
         """Return the kind of fault that this refusal is, and the way out."""
-        if self.status in (409, 423) or self.mentions(*_BUSY):
+        if self.mentions(*_BUSY) or (self.status in (409, 423) and not self.mentions("PropertyValueConflict")):
             return Busy, "the machine is busy, and it will be tried again"
         if self.status in (408, 412, 429, 503):
             return Passing, "it will be tried again"

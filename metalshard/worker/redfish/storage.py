@@ -68,7 +68,7 @@ async def _controller(client: Client, storage: Doc) -> Controller | None:
     offered = {raid_type for chip in chips for raid_type in chip.texts("SupportedRAIDTypes")}
     collection = await client.find(storage.link("Volumes"))
     # A volume that cannot be read is a fault. Taken for absent, its disks would count as free.
-    members = await together(client.get(member.path) for member in await client.members(collection))
+    members = await together(client.get(member.path) for member in await client.all_members(collection))
     volumes = [each for each in members if not _passes_through(each)]
     if not collection or not (offered - {"None"} or any(map(_levels, volumes))):
         return None

@@ -36,7 +36,7 @@ _Polled = TypedDict(
 )
 decode_polled = msgspec.json.Decoder(_Polled).decode
 
-_POWER = {power.value.lower(): power for power in Power}
+_POWER = {power.value.lower(): power for power in Power} | {"paused": Power.ON}
 _HEALTH = {health.value.lower(): health for health in Health}
 _PLACEHOLDERS = frozenset(
     {

@@ -3,6 +3,7 @@
 sushy's call is not used: it reads the task after the POST, and a failure there would look like an update not sent.
 """
 
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from metalshard.worker.faults import Passing, Unsupported
@@ -17,7 +18,7 @@ MAX_ADAPTERS = 64
 NEWEST_TASKS = 16
 
 _FAILED = ("Exception", "Killed", "Cancelled", "Failed", "CompletedWithErrors")
-_ENDED = ("Completed", "Pending", "Scheduled")
+_ENDED = ("Completed", "Scheduled")
 # A task that waits for a boot may go on calling itself running. The last is iDRAC's "successfully scheduled".
 _AWAITS_BOOT = ("AwaitToActivate", "AwaitToUpdate", "AwaitingActivation", "ResetRequired", "JCP001")
 
@@ -47,9 +48,9 @@ async def read_route(machine: Machine, component: str) -> Route:
         action = await _simple_update(client)
         if not action or component not in parts:
             raise Unsupported(f"BMC {client.bmc.name} cannot update {component} from a URL")
-        target, times = parts[component][1], action["@Redfish.OperationApplyTimeSupport"].texts("SupportedValues")
+        target = parts[component][1]
         needs_target = await _needs_target(machine, action, component, target)
-    return Route(action.href("target"), target, needs_target, on_reset=component != BMC and "OnReset" in times)
+    return Route(action.href("target"), target, needs_target, on_reset=component != BMC and _waits_for_reset(action))
 
 
 async def send_update(machine: Machine, route: Route, url: str) -> str:
@@ -58,11 +59,15 @@ async def send_update(machine: Machine, route: Route, url: str) -> str:
     body: dict[str, object] = {"ImageURI": url, "TransferProtocol": urlsplit(url).scheme.upper()}
     if route.on_reset:
         body["@Redfish.OperationApplyTime"] = "OnReset"
-    forms = [body, body | {"Targets": [route.target]}][route.needs_target :]
+    if route.needs_target:
+        body["Targets"] = [route.target]
     with client.operation():
-        for form in forms:
-            reply = await client.request("POST", route.action, form)
-            if reply.status != 400 or (not reply.mentions("Targets") and b"Targets" not in reply.body):
+        while (reply := await client.request("POST", route.action, body)).status == 400:
+            if b"Targets" in reply.body and "Targets" not in body:
+                body["Targets"] = [route.target]
+            elif b"TransferProtocol" in reply.body and "TransferProtocol" in body:
+                del body["TransferProtocol"]
+            else:
                 break
         task = client.check(reply).parse() or Doc()
     return ("TaskState" in task and task.href()) or local_path(reply.headers.get("Location", ""))
@@ -73,21 +78,36 @@ async def read_task(machine: Machine, path: str) -> Task:
     client = machine.client
     with client.operation():
         if not path:
-            service = await client.find((await client.find(ROOT)).link("TaskService"))
-            for member in (await client.members(await client.find(service.link("Tasks"))))[-NEWEST_TASKS:]:
-                if _task(await client.find(member.path), "").progress is Progress.RUNNING:
-                    return Task(Progress.RUNNING)
-            return Task(Progress.UNKNOWN)
+            return await _any_task(client)
         reply = await client.request("GET", path)
         if reply.status in (404, 410):
             return _task(await _job(client, await machine.document(), path), path)
         if not reply.ok and (issubclass(reply.remedy()[0], Passing) or reply.status in (401, 403)):
             raise client.fault(reply)
-    if (task := _task(reply.parse() or Doc(), path)).progress is not Progress.UNKNOWN:
+        task = await _outcome(client, reply.parse() or Doc(), path)
+    if task.progress is not Progress.UNKNOWN or task.path != path:
         return task
     # A task monitor answers as the request itself would have, once there is an outcome.
     progress = Progress.RUNNING if reply.status == 202 else Progress.ENDED if reply.ok else Progress.FAILED
     return Task(progress, path, _ids(reply.messages()))
+
+
+async def _any_task(client: Client) -> Task:
+    service = await client.find((await client.find(ROOT)).link("Tasks"))
+    members = (await client.members(await client.find(service.link("Tasks"))))[-NEWEST_TASKS:]
+    seen = {(await _outcome(client, await client.find(each.path), "")).progress for each in members}
+    return Task(next((each for each in (Progress.RUNNING, Progress.QUEUED) if each in seen), Progress.UNKNOWN))
+
+
+async def _outcome(client: Client, doc: Doc, path: str) -> Task:
+    """Judge a task, or the job that it has handed its work to."""
+    handed = (each for each in doc.docs("Messages") if each.text("MessageId").endswith("OperationTransitionedToJob"))
+    if job_path := next((local_path(argument) for each in handed for argument in each.texts("MessageArgs")), ""):
+        doc, path = await client.find(job_path), job_path
+    task = _task(doc, path)
+    if task.progress is Progress.QUEUED and _waits_for_reset(await _simple_update(client)):
+        return replace(task, progress=Progress.ENDED)
+    return task
 
 
 def _task(doc: Doc, path: str) -> Task:
@@ -95,12 +115,12 @@ def _task(doc: Doc, path: str) -> Task:
     messages = doc.docs("Messages") or [doc]
     if not state:
         progress = Progress.UNKNOWN
-    elif state in _FAILED or (state == "Completed" and doc.text("TaskStatus") == "Critical"):
+    elif state in _FAILED or (state == "Completed" and "Critical" in (doc.text("TaskStatus"), doc.text("JobStatus"))):
         progress = Progress.FAILED
     elif state in _ENDED or messages[-1].text("MessageId").endswith(_AWAITS_BOOT):
         progress = Progress.ENDED
     else:
-        progress = Progress.RUNNING
+        progress = Progress.QUEUED if state == "Pending" else Progress.RUNNING
     return Task(progress, path, _ids(messages[-3:]))
 
 
@@ -144,6 +164,10 @@ async def _simple_update(client: Client) -> Doc:
     return action if action.href("target") and service.flag("ServiceEnabled") is not False else Doc()
 
 
+def _waits_for_reset(action: Doc) -> bool:
+    return "OnReset" in action["@Redfish.OperationApplyTimeSupport"].texts("SupportedValues")
+
+
 async def _allowed(client: Client, action: Doc, parameter: str) -> list[str]:
     if listed := action.allowed(parameter):
         return listed
@@ -156,12 +180,14 @@ async def _needs_target(machine: Machine, action: Doc, component: str, target: s
     client = machine.client
     if canonical(target) in map(canonical, await _allowed(client, action, "Targets")):
         return True
-    members = [] if component == BMC else (await client.find(SYSTEMS)).links("Members")
-    if len(members) < 2:
-        return False
-    for path in members:
-        if canonical(path) != canonical(machine.path):
-            other = await client.find(path)
-            if not other or other.action(RESET):  # A GPU tray has no reset. What cannot be read may be a host.
+    page = await client.find(SYSTEMS)
+    members = await client.members(page)
+    if not page or len(members) < page.number("Members@odata.count"):
+        return True  # What cannot be read may be a host.
+    for member in members if len(members) > 1 else ():
+        if canonical(member.path) != canonical(machine.path):
+            other = await client.find(member.path)
+            same_bmc = component == BMC and canonical(target) in map(canonical, _managers(other))
+            if not other or (other.action(RESET) and not same_bmc):  # A GPU tray has no reset.
                 return True
     return False

@@ -220,12 +220,14 @@ def outcome(step):
     return step
 
 
-RUNNING, ENDED, FAILED, UNKNOWN = Progress
+RUNNING, QUEUED, ENDED, FAILED, UNKNOWN = Progress
 # Seconds since it was sent, seconds since the boot, the task, the version, and what follows.
 FLASHES = {
     "is left to run": (600, None, RUNNING, "1", "wait"),
     "is not believed while it runs": (600, None, RUNNING, "2", "wait"),
     "does not run for ever": (3000, None, RUNNING, "1", "failure"),
+    "is given time to leave the queue": (600, None, QUEUED, "1", "wait"),
+    "that stays queued is waiting for the boot": (2000, None, QUEUED, "1", "staged"),
     "needs a boot once its task ends": (5, None, ENDED, "1", "staged"),
     "needs none if the version shows": (5, None, ENDED, "2", "success"),
     "fails with its task": (5, None, FAILED, "1", "failure"),
@@ -244,6 +246,16 @@ def test_a_flash(sent, booted, progress, version, expected):
     work = FirmwareRecord(flashes=(flash,), started=booted and ago(booted))
     facts = {ReadTask(""): Task(progress), ReadVersion("bios"): version}
     assert outcome(flashing.follow(view_of(work, facts))) == expected
+
+
+def test_a_task_that_cannot_be_read_holds_a_flash_only_until_its_deadline():
+    def follow(sent):
+        work = FirmwareRecord(flashes=(Flash(component="bios", image="i", before="1", at=ago(sent)),))
+        return flashing.follow(view_of(work, {ReadTask(""): Passing("HTTP 500"), ReadVersion("bios"): "1"}))
+
+    with pytest.raises(Passing):
+        follow(600)
+    assert outcome(follow(3000)) == "staged"
 
 
 # Seconds since it was sent, seconds since the new version was first seen, the reading, and what follows.

@@ -2,6 +2,7 @@ from contextlib import suppress
 
 import pytest
 
+from metalshard.bench.sim.bmc import serve
 from metalshard.bench.sim.messages import Reply
 from metalshard.worker.faults import Passing, Standing, Unsupported
 from metalshard.worker.machine import Boot, BootTarget, Reset
@@ -77,6 +78,23 @@ async def test_one_time_boot_stands_in_and_is_set_again(fleet, reach):
         await machine.set_boot(CD)
         sim.restart()
     assert [boot.medium for boot in sim.boots] == ["cd", "cd"]
+
+
+async def test_one_time_boot_stands_in_where_a_successful_reply_turns_the_lasting_one_down(fleet, reach):
+    def take_the_target(request):
+        if b"Continuous" in request.body:
+            request.body = request.body.replace(b"Continuous", b"Disabled")
+            serve(request)
+            return Reply(200, {"@Message.ExtendedInfo": [{"MessageId": "Base.1.8.PropertyValueNotInList"}]})
+        return None
+
+    sim = fleet.add()
+    sim.interceptors.append(take_the_target)
+    machine = reach(sim)
+    await insert(machine)
+    await machine.set_boot(CD)
+    sim.restart()
+    assert sim.booted.medium == "cd"
 
 
 async def test_http_boot_uri_is_set_and_cleared(fleet, dump, reach):

@@ -9,10 +9,11 @@ from sushy_tools.emulator import main as emulator
 from sushy_tools.emulator.resources.systems.fakedriver import FakeDriver
 from werkzeug.serving import make_server
 
-from metalshard.bench.sim.messages import Reply
+from metalshard.bench.sim.bmc import serve
+from metalshard.bench.sim.messages import Refusal, Reply
 from metalshard.bench.sim.routes.bios import attributes
 from metalshard.crds.address import parse_address
-from metalshard.worker.faults import Passing
+from metalshard.worker.faults import Passing, Standing
 from metalshard.worker.firmware.values import Progress
 from metalshard.worker.machine import Access
 from metalshard.worker.redfish.bios import Registries, read_bios, stage_settings
@@ -100,6 +101,27 @@ async def test_a_refusal_to_stage_again_what_is_staged_is_no_fault(fleet, reach)
     assert attributes(sim)["BootDelay"] == 9
 
 
+async def test_settings_that_a_successful_reply_turns_down_are_named(fleet, reach):
+    def take_one(request):
+        if request.method != "PATCH":
+            return None
+        request.body = request.body.replace(b',"Sriov":"Enabled"', b"")
+        serve(request)
+        return Reply(200, {"Sriov@Message.ExtendedInfo": [{"MessageId": "Base.1.8.PropertyNotWritable"}]})
+
+    sim = fleet.add()
+    sim.interceptors.append(take_one)
+    with pytest.raises(Standing, match=r"except for Sriov$"):
+        await stage_settings(reach(sim), {"BootDelay": 9, "Sriov": "Enabled"})
+
+
+async def test_settings_that_contradict_each_other_are_not_tried_for_ever(fleet, reach):
+    sim = fleet.add()
+    sim.fail("PATCH", "Bios", 409, "PropertyValueConflict")
+    with pytest.raises(Standing):
+        await stage_settings(reach(sim), {"BootDelay": 9})
+
+
 async def test_idrac_is_told_not_to_restart_the_machine(fleet, reach, dump):
     sim = fleet.add(dump("dell-r750-idrac9"))
     await update(reach(sim), "bios", "https://images.example/bios-2.bin")
@@ -121,6 +143,35 @@ async def test_an_update_names_its_system_only_beside_another_host(fleet, reach,
     assert sim.writes[-1].body.get("Targets") == ([sim.model.system] if targeted else None)
 
 
+async def test_a_bmc_that_may_hide_other_hosts_is_given_a_target(fleet, reach):
+    sim = fleet.add()
+    sim.edit("/redfish/v1/Systems")["Members@odata.count"] = 2
+    await update(reach(sim), "bios", "https://images.example/bios-2.bin")
+    assert sim.writes[-1].body["Targets"] == [sim.model.system]
+
+
+async def test_an_update_goes_without_the_parameter_that_the_bmc_does_not_know(fleet, reach):
+    def refuse(request):
+        if b"TransferProtocol" in request.body:
+            raise Refusal(400, "ActionParameterNotSupported", "TransferProtocol", "SimpleUpdate")
+
+    sim = fleet.add()
+    sim.interceptors.append(refuse)
+    await update(reach(sim), "bios", "https://images.example/bios-2.bin")
+    assert [write.body for write in sim.writes if write.effect] == [{"ImageURI": "https://images.example/bios-2.bin"}]
+
+
+async def test_a_running_task_is_found_without_its_path(fleet, reach):
+    sim = fleet.add(holds_flashes=True)
+    machine = reach(sim)
+    assert (await read_task(machine, "")).progress is Progress.UNKNOWN
+    await update(machine, "bios", "https://images.example/bios-2.bin")
+    assert (await read_task(machine, "")).progress is Progress.RUNNING
+
+
+JOB = "/redfish/v1/JobService/Jobs/9"
+HANDOVER = {"MessageId": "Update.1.0.OperationTransitionedToJob", "MessageArgs": [JOB]}
+HANDED = {"Tasks/7": Reply(200, {"TaskState": "Completed", "Messages": [HANDOVER]})}
 SCHEDULED = {"TaskState": "Starting", "Messages": [{"MessageId": "IDRAC.2.8.JCP001"}]}
 TASKS = {
     "running": ({"Tasks/7": Reply(202, {"TaskState": "Running"})}, Progress.RUNNING),
@@ -129,6 +180,14 @@ TASKS = {
     "a monitor that has an error": ({"Tasks/7": Reply(400, {"error": {}})}, Progress.FAILED),
     "waiting for a boot": ({"Tasks/7": Reply(202, SCHEDULED)}, Progress.ENDED),
     "completed badly": ({"Tasks/7": Reply(200, {"TaskState": "Completed", "TaskStatus": "Critical"})}, Progress.FAILED),
+    "queued": ({"Tasks/7": Reply(202, {"TaskState": "Pending"})}, Progress.QUEUED),
+    "queued for a boot": ({"Tasks/7": Reply(202, SCHEDULED | {"TaskState": "Pending"})}, Progress.ENDED),
+    "handed to a job": (HANDED | {JOB: Reply(200, {"JobState": "Running"})}, Progress.RUNNING),
+    "handed to a job that went badly": (
+        HANDED | {JOB: Reply(200, {"JobState": "Completed", "JobStatus": "Critical"})},
+        Progress.FAILED,
+    ),
+    "handed to a job that is gone": (HANDED, Progress.UNKNOWN),
     "gone": ({}, Progress.UNKNOWN),
     "gone, with its job still running": ({"Managers/1/Jobs/7": Reply(200, {"JobState": "Running"})}, Progress.RUNNING),
     "gone, with its job failed": ({"JobService/Jobs/7": Reply(200, {"JobState": "Failed"})}, Progress.FAILED),

@@ -42,7 +42,11 @@ async def test_transitional_power_is_not_off(fleet, reach):
     assert sim.resets == ["ForceOff"]
 
 
-@pytest.mark.parametrize("reading", ["missing", None, "Paused"])
+async def test_a_paused_machine_has_power(fleet, reach):
+    assert (await reach(fleet.add(power_reading="Paused")).system()).power is Power.ON
+
+
+@pytest.mark.parametrize("reading", ["missing", None, "Standby"])
 async def test_unusable_power_state_is_unknown(fleet, reach, reading):
     assert (await reach(fleet.add(power_reading=reading)).system()).power is Power.UNKNOWN
 

@@ -24,7 +24,7 @@ def _add_updates(tree: Tree) -> None:
     actions = {"#UpdateService.SimpleUpdate": action}
     tree[ROOT]["UpdateService"] = tree.add(f"{ROOT}/UpdateService", "UpdateService.v1_11_0", Actions=actions)
     tasks = tree.collection(_TASKS, "Task")
-    tree[ROOT]["TaskService"] = tree.add(f"{ROOT}/TaskService", "TaskService.v1_2_0", Tasks=tasks)
+    tree[ROOT]["Tasks"] = tree.add(f"{ROOT}/TaskService", "TaskService.v1_2_0", Tasks=tasks)
     tree[CHASSIS]["NetworkAdapters"] = tree.collection(f"{CHASSIS}/NetworkAdapters", "NetworkAdapter")
     controllers = [{"FirmwarePackageVersion": "1.0.0"}]
     tree.add(f"{CHASSIS}/NetworkAdapters/NIC1", "NetworkAdapter.v1_9_0", Controllers=controllers)

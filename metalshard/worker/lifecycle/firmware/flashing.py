@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from metalshard.crds.firmware import FirmwareUpdate, HostFirmwareComponents
 from metalshard.crds.grant import Permit
 from metalshard.crds.status import OperationalStatus
-from metalshard.worker.faults import Denied, Fault, Standing
-from metalshard.worker.firmware.values import BIOS, BMC, Progress
+from metalshard.worker.faults import Denied, Fault, Passing, Standing
+from metalshard.worker.firmware.values import BIOS, BMC, Progress, Task
 from metalshard.worker.lifecycle import permits
 from metalshard.worker.lifecycle.digests import digest
 from metalshard.worker.lifecycle.firmware import components
@@ -110,7 +110,7 @@ def keep_receipts(view: View) -> Step | None:
 
 def _follow(view: View, flash: Flash) -> Step | None:
     limits, started = view.settings.firmware, work_of(view).started
-    task = view.read(ReadTask(flash.task))
+    task = _task(view, flash)
     if task.path != flash.task:
         return _amend(view, flash, task=task.path)
     waited = view.seconds_since(started or flash.at)
@@ -131,9 +131,20 @@ def _follow(view: View, flash: Flash) -> Step | None:
         return wait(view, f"{flash.component} to show a new version", started or flash.at)
     if flash.staged:
         return None
-    if task.progress is Progress.UNKNOWN and waited < limits.firmware_settle_seconds:
+    patience = {Progress.UNKNOWN: limits.firmware_settle_seconds, Progress.QUEUED: limits.firmware_apply_seconds}
+    if task.progress in patience and waited < patience[task.progress]:
         return wait(view, f"a sign of the update of {flash.component}", flash.at)
     return _amend(view, flash, staged=True)
+
+
+def _task(view: View, flash: Flash) -> Task:
+    """A task's monitor may give the update's own error for ever. In the end the version decides."""
+    try:
+        return view.read(ReadTask(flash.task))
+    except Passing:
+        if view.seconds_since(flash.at) <= view.settings.firmware.firmware_flash_seconds:
+            raise
+        return Task(Progress.UNKNOWN, flash.task)
 
 
 def _settle(view: View, flash: Flash) -> Step | None:

@@ -1,6 +1,7 @@
 """A pod: the supervisor, and under it the leader process and the roles that the caller passes in."""
 
 import asyncio
+import gc
 import socket
 from collections.abc import Mapping
 from functools import partial
@@ -65,6 +66,7 @@ async def _lead(pod: Pod, listener: socket.socket, settings: Settings, client: C
 
 async def _keep_index(settings: Settings, client: Client) -> None:
     while True:
+        gc.collect()  # The index of an earlier term is full of cycles, and the new one should take its memory.
         try:
             await run_index(client, settings, client.namespace)
         except Exception:

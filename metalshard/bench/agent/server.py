@@ -17,8 +17,8 @@ from metalshard.bench.sim.ledger import Write
 from metalshard.bench.sim.machine import Machine
 from metalshard.bench.sim.messages import Json
 
-LOAD_TRIES = 20
-LOAD_RETRY_SECONDS = 0.5
+LOAD_PAUSES = (0.5,) * 20 + (5,) * 60
+"""Firmware that finds nothing to boot starts over. This outlasts the chaos run's longest outage."""
 
 _networks: WeakKeyDictionary[Fleet, tuple[aiohttp.ClientSession, Firmware]] = WeakKeyDictionary()
 
@@ -100,7 +100,7 @@ class Server:
         assert booted
         if booted.url in self.ready_made:
             return Loaded({"ipa-api-url": self.ready_made[booted.url]}, trust=False)
-        for _ in range(LOAD_TRIES):
+        for pause in LOAD_PAUSES:
             with suppress(aiohttp.ClientError, TimeoutError, LabError):
                 if booted.medium == "network" and self.ipxe_url:
                     if loaded := await firmware.from_network(self.ipxe_url, self.machine.mac):
@@ -110,7 +110,7 @@ class Server:
                     return await firmware.from_iso(booted.url)
                 else:
                     return None
-            await asyncio.sleep(LOAD_RETRY_SECONDS)
+            await asyncio.sleep(pause)
         return None
 
 

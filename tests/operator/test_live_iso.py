@@ -2,6 +2,8 @@
 
 import pytest
 
+from metalshard.bench.sim.bmc import serve
+from metalshard.bench.sim.messages import Raw
 from tests.operator.site import ISO
 
 OTHER = ISO | {"url": "http://images.example/other.iso"}
@@ -74,10 +76,25 @@ def test_an_idrac_changes_secure_boot_between_isos_only_for_a_new_mode(site, mod
     assert [boot.secure_boot for boot in host.machine.boots] == [True, secure]
 
 
-def test_secure_boot_that_was_left_on_goes_with_the_host(site):
-    host = secure_idrac(site).edit(image=None, online=False).reaches("available")
-    site.press(host.delete().gone().machine, True)
-    host.until(lambda: [boot.secure_boot for boot in host.machine.boots] == [True, False])
+def test_a_deleted_host_leaves_its_idrac_no_job_that_would_undo_the_next_ones_secure_boot(site):
+    machine = secure_idrac(site).delete().gone().machine
+    site.provisioned(machine, name=f"{machine.name}-again", bootMode="UEFISecureBoot")
+    assert [boot.secure_boot for boot in machine.boots] == [True, True]
+
+
+@pytest.mark.parametrize("carried_out", [False, True])
+def test_the_end_of_secure_boot_is_sent_again_if_its_answer_is_lost(site, carried_out):
+    host, lost = secure_idrac(site).edit(image=None, online=False).reaches("available"), []
+
+    def lose_one(request):
+        if lost or (request.method, request.path.rpartition("/")[2]) != ("PATCH", "SecureBoot"):
+            return None
+        lost.append(carried_out and serve(request))
+        return Raw()
+
+    host.machine.interceptors.append(lose_one)
+    host.edit(image=OTHER, bootMode="UEFI", online=True).reaches("provisioned")
+    assert (len(lost), [boot.secure_boot for boot in host.machine.boots]) == (1, [True, False])
 
 
 def test_a_bmc_without_http_boot_is_found_out_before_the_power_is_cut(site):

@@ -43,8 +43,6 @@ def serve(request: Request) -> Answer:
     if quirks.slash_redirect and not path.endswith("/"):
         return Reply(quirks.slash_redirect, headers={"Location": f"{path}/{mark}{query}"})
     try:
-        if time.monotonic() < request.machine.busy_until:
-            raise Refusal(503, "IDRAC.2.8.SYS518")
         if (request.method, request.path) == ("POST", SESSIONS):
             return logins.log_in(request)
         if (request.method, request.path) != ("GET", ROOT):
@@ -68,7 +66,6 @@ def _write(request: Request) -> Reply:
         if request.method == "PATCH":
             _check_etag(request)
         reply = route(request, resource)
-        machine.busy_until = time.monotonic() + machine.quirks.busy_seconds
     except Refusal as refusal:
         reply = _error(request, refusal)
     body: Json = {}

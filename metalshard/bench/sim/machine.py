@@ -79,7 +79,7 @@ class Machine:
 
         self.sessions: dict[str, Session] = {}
         self.failures = 0
-        self.locked_until = self.busy_until = self.ejected_at = 0.0
+        self.locked_until = self.ejected_at = 0.0
         self.interceptors: list[Interceptor] = []
         self.counters = Counters()
         self.in_flight = 0

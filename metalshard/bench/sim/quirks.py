@@ -40,8 +40,6 @@ class Quirks(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     expand: Literal["works", "off", "broken"] = "works"
     error_as_object: bool = False
     """Send `@Message.ExtendedInfo` as one object, not a list."""
-    busy_seconds: float = 0
-    """Answer 503 SYS518 for so long after each write."""
 
     # Power
     power_seconds: float = 0
@@ -78,7 +76,6 @@ class Quirks(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     # BIOS and firmware
     restarts_to_apply: bool = False
     """Restart once more after applying BIOS settings."""
-    flash_seconds: float = 0
     holds_flashes: bool = False
     """Keep update tasks running until this is cleared."""
     tasks_vanish: bool = False

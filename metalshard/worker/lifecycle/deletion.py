@@ -30,7 +30,9 @@ def steer(view: View) -> Step | None:
 
 def powering_off(view: View) -> Step:
     off = None if view.spec.disable_power_off else power.switch_off(view, hard=True)
-    return off or agent.dismiss(view) or firmware.dismiss(view) or secureboot.drop(view) or enter(view, State.DELETING)
+    return (
+        off or agent.dismiss(view) or firmware.dismiss(view) or secureboot.dismiss(view) or enter(view, State.DELETING)
+    )
 
 
 def release(view: View) -> Step:

@@ -155,9 +155,11 @@ def _drop_error(view: View) -> Step | None:
 def _deploy(view: View, under_way: Deployment) -> Step | None:
     url = _live_iso(view.spec.image, view.spec.custom_deploy)
 
+    def aim(view: View) -> Step | None:
+        return booting.aim_at_iso(view, url, persistent=True) if url else agent.aim_at_disk(view)
+
     def prepare(view: View) -> Step | None:
-        aim = booting.aim_at_iso(view, url, persistent=True) if url else agent.aim_at_disk(view)
-        return aim or secureboot.begin(view)
+        return secureboot.before_deployment(view, aim)
 
     if under_way.started:
         return power.switch_on(view, prepare)

@@ -123,9 +123,15 @@ def read_record(metadata: ObjectMeta) -> Record | None:
         return None
     if record.uid == metadata.uid:
         return record
-    # Of a copy, only what holds back is believed.
-    work = inherited(record.firmware)
-    return Record(v=1, uid=metadata.uid, in_use=record.in_use, firmware=work, flashed=record.flashed)
+    # Of a copy, only what tells of the machine's past is believed, and no work that was in hand.
+    return Record(
+        v=1,
+        uid=metadata.uid,
+        in_use=record.in_use,
+        secure_boot_left=record.secure_boot_left,
+        firmware=inherited(record.firmware),
+        flashed=record.flashed,
+    )
 
 
 def write_record(record: Record) -> str | None:

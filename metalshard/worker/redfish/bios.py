@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from metalshard.crds.firmware import AttributeType, SettingSchema
-from metalshard.worker.faults import Passing, Standing, Unsupported
+from metalshard.worker.faults import Passing, Unsupported
 from metalshard.worker.firmware.values import Bios, Registry, Value
 from metalshard.worker.redfish.client import MAX_REGISTRY, Client
 from metalshard.worker.redfish.documents import MAX_TEXT, Doc
@@ -88,10 +88,6 @@ async def stage_settings(machine: Machine, changes: Mapping[str, Value]) -> None
         # iDRAC refuses a second request while it holds a job for the first.
         if not changes.items() <= pending["Attributes"].fields.items():
             client.check(reply)
-        if reply.partial:
-            taken = (await client.get(pending.path))["Attributes"].fields
-            if refused := [name for name, value in changes.items() if taken.get(name) != value]:
-                raise Standing(f"BMC {client.bmc.name} took the BIOS settings except for {', '.join(refused):.300}")
 
 
 async def _settings_path(client: Client, bios: Doc) -> str:

@@ -20,7 +20,11 @@ async def set_secure_boot(client: Client, system: Doc, staged: Staged, enabled: 
         return
     if not state.supported:
         raise Unsupported(f"BMC {client.bmc.name} has no Secure Boot control; set spec.bootMode to UEFI")
-    staged.note(_ENABLE, enabled, await client.patch(resource, {_ENABLE: enabled}), client.bmc.vendor)
+    reply = await client.try_patch(resource, {_ENABLE: enabled})
+    # iDRAC refuses while it holds a job, which may be an earlier worker's for this. If not, Secure Boot stays on.
+    if enabled or not reply.mentions("SYS011"):
+        client.check(reply)
+    staged.note(_ENABLE, enabled, reply, client.bmc.vendor)
     if (await read_secure_boot(client, system, staged)).enabled != enabled:
         raise client.passing("accepted the Secure Boot change but does not show it; it will be set again", "PATCH")
 

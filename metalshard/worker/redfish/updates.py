@@ -3,7 +3,6 @@
 sushy's call is not used: it reads the task after the POST, and a failure there would look like an update not sent.
 """
 
-from dataclasses import replace
 from urllib.parse import urlsplit
 
 from metalshard.worker.faults import Passing, Unsupported
@@ -48,9 +47,9 @@ async def read_route(machine: Machine, component: str) -> Route:
         action = await _simple_update(client)
         if not action or component not in parts:
             raise Unsupported(f"BMC {client.bmc.name} cannot update {component} from a URL")
-        target = parts[component][1]
+        target, times = parts[component][1], action["@Redfish.OperationApplyTimeSupport"].texts("SupportedValues")
         needs_target = await _needs_target(machine, action, component, target)
-    return Route(action.href("target"), target, needs_target, on_reset=component != BMC and _waits_for_reset(action))
+    return Route(action.href("target"), target, needs_target, on_reset=component != BMC and "OnReset" in times)
 
 
 async def send_update(machine: Machine, route: Route, url: str) -> str:
@@ -104,10 +103,7 @@ async def _outcome(client: Client, doc: Doc, path: str) -> Task:
     handed = (each for each in doc.docs("Messages") if each.text("MessageId").endswith("OperationTransitionedToJob"))
     if job_path := next((local_path(argument) for each in handed for argument in each.texts("MessageArgs")), ""):
         doc, path = await client.find(job_path), job_path
-    task = _task(doc, path)
-    if task.progress is Progress.QUEUED and _waits_for_reset(await _simple_update(client)):
-        return replace(task, progress=Progress.ENDED)
-    return task
+    return _task(doc, path)
 
 
 def _task(doc: Doc, path: str) -> Task:
@@ -162,10 +158,6 @@ async def _simple_update(client: Client) -> Doc:
     service = await client.find((await client.find(ROOT)).link("UpdateService"))
     action = service["Actions"]["#UpdateService.SimpleUpdate"]
     return action if action.href("target") and service.flag("ServiceEnabled") is not False else Doc()
-
-
-def _waits_for_reset(action: Doc) -> bool:
-    return "OnReset" in action["@Redfish.OperationApplyTimeSupport"].texts("SupportedValues")
 
 
 async def _allowed(client: Client, action: Doc, parameter: str) -> list[str]:

@@ -249,12 +249,14 @@ def test_a_flash(sent, booted, progress, version, expected):
 
 
 def test_a_task_that_cannot_be_read_holds_a_flash_only_until_its_deadline():
-    def follow(sent):
-        work = FirmwareRecord(flashes=(Flash(component="bios", image="i", before="1", at=ago(sent)),))
+    def follow(sent, started=None):
+        work = FirmwareRecord(flashes=(Flash(component="bios", image="i", before="1", at=ago(sent)),), started=started)
         return flashing.follow(view_of(work, {ReadTask(""): Passing("HTTP 500"), ReadVersion("bios"): "1"}))
 
     with pytest.raises(Passing):
         follow(600)
+    with pytest.raises(Passing):
+        follow(3000, started=ago(1000))
     assert outcome(follow(3000)) == "staged"
 
 

@@ -9,7 +9,6 @@ from sushy_tools.emulator import main as emulator
 from sushy_tools.emulator.resources.systems.fakedriver import FakeDriver
 from werkzeug.serving import make_server
 
-from metalshard.bench.sim.bmc import serve
 from metalshard.bench.sim.messages import Refusal, Reply
 from metalshard.bench.sim.routes.bios import attributes
 from metalshard.crds.address import parse_address
@@ -99,20 +98,6 @@ async def test_a_refusal_to_stage_again_what_is_staged_is_no_fault(fleet, reach)
     await stage_settings(machine, {"BootDelay": 9})
     sim.set_power(True)
     assert attributes(sim)["BootDelay"] == 9
-
-
-async def test_settings_that_a_successful_reply_turns_down_are_named(fleet, reach):
-    def take_one(request):
-        if request.method != "PATCH":
-            return None
-        request.body = request.body.replace(b',"Sriov":"Enabled"', b"")
-        serve(request)
-        return Reply(200, {"Sriov@Message.ExtendedInfo": [{"MessageId": "Base.1.8.PropertyNotWritable"}]})
-
-    sim = fleet.add()
-    sim.interceptors.append(take_one)
-    with pytest.raises(Standing, match=r"except for Sriov$"):
-        await stage_settings(reach(sim), {"BootDelay": 9, "Sriov": "Enabled"})
 
 
 async def test_settings_that_contradict_each_other_are_not_tried_for_ever(fleet, reach):

@@ -48,7 +48,6 @@ async def _flash(machine: Machine, task: Json, image: re.Match[str] | None) -> N
     quirks = machine.quirks
     while quirks.holds_flashes:  # noqa: ASYNC110 (quirks are plain fields, set from any thread)
         await asyncio.sleep(0.02)
-    await asyncio.sleep(quirks.flash_seconds)
     if image is None:
         failed = {"MessageId": "Update.1.0.VerificationFailed"}
         task |= {"TaskState": "Exception", "TaskStatus": "Critical", "Messages": [failed]}

@@ -135,7 +135,7 @@ def _new_boot(view: View) -> Step:
 
 def _await_call(view: View, record: AgentRecord) -> Step:
     def prepare(view: View) -> Step | None:
-        return aim(view) or secureboot.drop(view)
+        return secureboot.drop(view) or aim(view)
 
     def aim(view: View) -> Step | None:
         if record.network:

@@ -110,10 +110,10 @@ def keep_receipts(view: View) -> Step | None:
 
 def _follow(view: View, flash: Flash) -> Step | None:
     limits, started = view.settings.firmware, work_of(view).started
-    task = _task(view, flash)
+    waited = view.seconds_since(started or flash.at)
+    task = _task(view, flash, overdue=waited > limits.firmware_flash_seconds)
     if task.path != flash.task:
         return _amend(view, flash, task=task.path)
-    waited = view.seconds_since(started or flash.at)
     if task.progress is Progress.RUNNING and waited <= limits.firmware_flash_seconds:
         return wait(view, f"the BMC to flash {flash.component}", started or flash.at)
     version = view.read(ReadVersion(flash.component))
@@ -137,12 +137,12 @@ def _follow(view: View, flash: Flash) -> Step | None:
     return _amend(view, flash, staged=True)
 
 
-def _task(view: View, flash: Flash) -> Task:
+def _task(view: View, flash: Flash, *, overdue: bool) -> Task:
     """A task's monitor may give the update's own error for ever. In the end the version decides."""
     try:
         return view.read(ReadTask(flash.task))
     except Passing:
-        if view.seconds_since(flash.at) <= view.settings.firmware.firmware_flash_seconds:
+        if not overdue:
             raise
         return Task(Progress.UNKNOWN, flash.task)
 

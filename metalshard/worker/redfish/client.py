@@ -79,9 +79,6 @@ class Client:
         finally:
             _BUDGET.reset(token)
 
-    async def close(self) -> None:
-        await self.login.close()
-
     async def request(
         self,
         method: str,

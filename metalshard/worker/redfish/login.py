@@ -19,7 +19,6 @@ from metalshard.worker.redfish.wire import Fence, Wire
 
 ROOT = "/redfish/v1/"
 SESSIONS = "/redfish/v1/SessionService/Sessions"
-LOGOUT_TRIES = 2
 FULL_SECONDS = 600.0
 """How long Basic authentication stands in after the BMC had no free login."""
 
@@ -42,6 +41,8 @@ class Login:
         self._digest = hashlib.sha256(access.password.encode()).digest()
         self._sessions = SESSIONS
         self._token: _Token | None = None
+        self._spent: _Token | None = None
+        """One that is no longer used, and whose logout has yet to succeed."""
         self._basic_until = 0.0
         self._opening: asyncio.Task[None] | None = None
         self._closing = False
@@ -81,17 +82,18 @@ class Login:
             self._bmc.rest(pause, message)
         return kind(message, retry_after=pause)
 
-    async def close(self) -> None:
+    async def end(self) -> bool:
+        """Log out for good. Return False if the BMC may still hold the login, and a later call may help."""
         self._closing = True
-        try:
-            if self._opening:
-                await asyncio.wait([self._opening])
-            await self._log_out()
-        finally:
-            if self._opening:
-                self._opening.cancel()
-                await asyncio.wait([self._opening])
-            await self._wire.close()
+        if self._opening:
+            await asyncio.wait([self._opening])
+        return await self._log_out()
+
+    async def close(self) -> None:
+        if self._opening:
+            self._opening.cancel()
+            await asyncio.wait([self._opening])
+        await self._wire.close()
 
     async def _renew(self) -> None:
         """Share one attempt among all who wait. It outlives a cancelled caller, who would else leak the token."""
@@ -180,13 +182,16 @@ class Login:
     def _basic(self) -> str:
         return b64encode(f"{self._access.username}:{self._access.password}".encode()).decode()
 
-    async def _log_out(self) -> None:
-        token, self._token = self._token, None
-        if token and "session" in token.path.lower():  # The DELETE is not fenced, so it goes to nothing else.
-            for _ in range(LOGOUT_TRIES):
-                with suppress(Fault):
-                    await self._wire.send("DELETE", token.path, headers={"X-Auth-Token": token.value}, repeatable=True)
-                    return
+    async def _log_out(self) -> bool:
+        token = self._spent = self._token or self._spent
+        self._token = None
+        if not token or "session" not in token.path.lower():  # The DELETE is not fenced, so it goes to nothing else.
+            return True
+        with suppress(Fault):
+            reply = await self._wire.send("DELETE", token.path, headers={"X-Auth-Token": token.value}, repeatable=True)
+            if reply.ok or not issubclass(reply.remedy()[0], Passing):
+                self._spent = None
+        return self._spent is None
 
     def _refuse_while_paused(self) -> None:
         lockout, now = self._account.lockout, monotonic()

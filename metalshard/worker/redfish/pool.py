@@ -17,6 +17,9 @@ RELEASE_SECONDS = 5.0
 """How long a caller waits for its logout, which then goes on by itself."""
 CLOSE_SECONDS = 15.0
 """How long the last logouts may take. A stopping worker is killed after 20 s."""
+LOGOUT_PAUSES = (0.03, 0.15, 0.5, 1, 1)
+"""Between the tries of a logout, as shares of the longest backoff. A worker that is stopping skips them."""
+SWEEP_SECONDS = 60.0
 
 
 @dataclass(slots=True)
@@ -33,10 +36,10 @@ class Pool:
         self._fence = fence
         self._user_agent = f"metalshard/{__version__} ({identity})" if identity else f"metalshard/{__version__}"
         self._bmcs: dict[str, Bmc] = {}
-        self._unused: set[Bmc] = set()
         self._logins: dict[tuple[object, ...], _Shared] = {}
         self._closing: set[asyncio.Task[None]] = set()
-        self._logouts_from = 0.0
+        self._ending = asyncio.Event()
+        self._logouts_from = self._sweep_due = 0.0
 
     def machine(self, access: Access) -> Machine:
         """Return a handle, to be released when done with. Nothing is sent yet."""
@@ -47,7 +50,6 @@ class Pool:
                 self._bmcs[name] = Bmc(name, self._settings)
             bmc = self._bmcs[name]
             bmc.logins += 1
-            self._unused.discard(bmc)
             self._logins[key] = _Shared(Client(bmc, access, self._user_agent, self._fence))
         shared = self._logins[key]
         machine = Machine(shared.client, access)
@@ -63,7 +65,7 @@ class Pool:
         shared.machines.remove(machine)
         if not shared.machines:
             del self._logins[key]
-            await asyncio.wait([self._begin_closing(shared.client)], timeout=RELEASE_SECONDS)
+            await _within(RELEASE_SECONDS, self._begin_closing(shared.client))
 
     def put_off_logouts(self, seconds: float) -> None:
         self._logouts_from = monotonic() + seconds
@@ -72,26 +74,42 @@ class Pool:
         logins, self._logins = self._logins, {}
         for shared in logins.values():
             self._begin_closing(shared.client)
+        self._ending.set()
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*self._closing), CLOSE_SECONDS)
 
-    def _begin_closing(self, client: Client) -> asyncio.Task[None]:
-        """A logout outlives a cancelled caller, who would else leave the login open."""
-        self._closing.add(task := asyncio.create_task(self._close(client)))
+    def _begin_closing(self, client: Client) -> asyncio.Event:
+        """Return what is set after the first try. A logout outlives a cancelled caller."""
+        tried = asyncio.Event()
+        self._closing.add(task := asyncio.create_task(self._close(client, tried)))
         task.add_done_callback(self._closing.discard)
-        return task
+        return tried
 
-    async def _close(self, client: Client) -> None:
+    async def _close(self, client: Client, tried: asyncio.Event) -> None:
         try:
             await asyncio.sleep(max(self._logouts_from - monotonic(), 0))
-            await client.close()
+            pauses = iter(LOGOUT_PAUSES)
+            while not await client.login.end() and (share := next(pauses, 0)):
+                tried.set()
+                await _within(share * self._settings.bmc_backoff_max_seconds, self._ending)
         finally:
-            client.bmc.logins -= 1
-            if not client.bmc.logins:
-                self._unused.add(client.bmc)
-            for bmc in [bmc for bmc in self._unused if bmc.forgettable]:
-                self._unused.remove(bmc)
-                del self._bmcs[bmc.name]
+            await client.login.close()
+            self._let_go(client.bmc)
+            tried.set()
+
+    def _let_go(self, bmc: Bmc) -> None:
+        bmc.logins -= 1
+        if bmc.forgettable:
+            del self._bmcs[bmc.name]
+        # After a wrong password in a shared Secret, every BMC has refusals to remember.
+        if monotonic() >= self._sweep_due:
+            self._bmcs = {name: each for name, each in self._bmcs.items() if not each.forgettable}
+            self._sweep_due = monotonic() + SWEEP_SECONDS
+
+
+async def _within(seconds: float, event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
 
 
 def _login_key(access: Access) -> tuple[object, ...]:

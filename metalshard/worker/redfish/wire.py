@@ -120,7 +120,8 @@ class _Connector(aiohttp.TCPConnector):
         if self._warm_seconds and attempt.idle:
             self._warm_seconds = max(self._warm_seconds, min(attempt.idle / 2, LONGEST_WARM_SECONDS))
         self._idle_since = {kept: since for kept, since in self._idle_since.items() if kept.is_connected()}
-        if attempt.protocol is not None and attempt.protocol.is_connected():
+        # aiohttp frees a connection as the reply ends, so another request may have it by now.
+        if attempt.protocol is not None and attempt.protocol.is_connected() and attempt.protocol not in self._acquired:
             self._idle_since[attempt.protocol] = monotonic()
         if len(self._idle_since) > 1:
             if self._trimming:

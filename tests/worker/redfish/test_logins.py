@@ -1,5 +1,6 @@
 import asyncio
 
+import msgspec
 import pytest
 
 from metalshard.worker.faults import Denied, Passing
@@ -90,6 +91,19 @@ def test_proven_password_gets_a_few_spaced_tries_and_then_the_long_pause():
         pauses.append(lockout.pause(b"a", now))
         now += pauses[-1]
     assert pauses == [60, 60, 1800, 1800]
+
+
+@pytest.mark.parametrize("trouble", [{"dead": "refuses"}, {"hostile": "garbage"}, None], ids=["down", "broken", "busy"])
+async def test_a_logout_is_tried_again_once_the_bmc_is_well(fleet, reach, make_pool, trouble):
+    sim, pool = fleet.add(), make_pool(bmc_backoff_max_seconds=5)
+    machine = reach(sim, pool)
+    await machine.system()
+    sound, sim.quirks = sim.quirks, msgspec.structs.replace(sim.quirks, **trouble or {})
+    sim.fail("DELETE", "Sessions", 503, times=0 if trouble else 1)
+    await pool.release(machine)
+    assert sim.sessions
+    sim.quirks = sound
+    await eventually(lambda: not sim.sessions)
 
 
 async def test_a_request_during_the_logout_opens_no_new_login(fleet, reach, make_pool):

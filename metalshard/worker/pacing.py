@@ -17,7 +17,7 @@ LANE_WIDTH = 128
 LONGEST_HOLD = 0.5
 CONGESTED = LANE_WIDTH // 4
 """With so many writes waiting for the API server, more passes would only lengthen its queue."""
-POLL_TICKS = 30
+FEWEST_TICKS = 30
 RUSH, LULL_SECONDS = 8, 1.5
 """So many passes in so long are a rush."""
 LONGEST_DEFERENCE = 120.0
@@ -98,6 +98,10 @@ class Starts:
 
 
 def until_poll(key: Key, period: float, now: float) -> float:
-    """Spread polls over the period, on a few shared ticks: waking the process costs more than a poll does."""
-    phase = zlib.crc32(str(key).encode()) % POLL_TICKS * period / POLL_TICKS
+    """Spread polls over the period, on shared ticks: waking the process costs more than a poll does.
+
+    Ticks are at most a second apart, or a longer period would only space out bursts of the same size.
+    """
+    ticks = max(FEWEST_TICKS, math.ceil(period))
+    phase = zlib.crc32(str(key).encode()) % ticks * period / ticks
     return (phase - now) % period or period

@@ -15,6 +15,11 @@ def test_polls_are_spread_evenly_over_shared_ticks():
     assert max(due.values()) < 140
 
 
+def test_a_longer_period_makes_bursts_smaller():
+    due = Counter(round(pacing.until_poll(Key("n", f"node-{n}"), 600, 1000.0), 3) for n in range(3000))
+    assert max(due.values()) < 20
+
+
 @pytest.mark.parametrize(("share", "burst", "interval"), [(1.0, 500, 0.01), (0.25, 125, 0.04)])
 def test_power_ons_get_this_workers_share_of_burst_and_rate(monkeypatch, share, burst, interval):
     monkeypatch.setattr(pacing.time, "monotonic", lambda: 0.0)

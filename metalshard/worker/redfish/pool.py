@@ -18,7 +18,9 @@ RELEASE_SECONDS = 5.0
 CLOSE_SECONDS = 15.0
 """How long the last logouts may take. A stopping worker is killed after 20 s."""
 LOGOUT_PAUSES = (0.03, 0.15, 0.5, 1, 1)
-"""Between the tries of a logout, as shares of the longest backoff. A worker that is stopping skips them."""
+"""Between the tries of a logout, as shares of the longest backoff."""
+HURRIED_SECONDS = 0.5
+"""What those pauses shrink to once the worker is stopping."""
 SWEEP_SECONDS = 60.0
 
 
@@ -91,7 +93,8 @@ class Pool:
             pauses = iter(LOGOUT_PAUSES)
             while not await client.login.end() and (share := next(pauses, 0)):
                 tried.set()
-                await _within(share * self._settings.bmc_backoff_max_seconds, self._ending)
+                pause = share * self._settings.bmc_backoff_max_seconds
+                await asyncio.gather(_within(pause, self._ending), asyncio.sleep(min(pause, HURRIED_SECONDS)))
         finally:
             await client.login.close()
             self._let_go(client.bmc)
